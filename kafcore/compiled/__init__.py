@@ -1,0 +1,1 @@
+"""numba building blocks. They allocate nothing and hold no state."""

@@ -1,0 +1,42 @@
+"""The arrays that compiled code works on, and their allocation."""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+
+_CACHE_LINE = 64
+
+
+def zeros(*shape: int) -> Array:
+    """Zeros that start on a cache line, where vector loads are up to twice as fast."""
+    count = math.prod(shape)
+    block = np.zeros(count + _CACHE_LINE // 8)
+    start = -block.ctypes.data % _CACHE_LINE // 8
+    return block[start : start + count].reshape(shape)
+
+
+def counter() -> Integers:
+    """A whole number that compiled code can change, as `[0]`."""
+    return np.zeros(1, np.int64)
+
+
+def padded(count: int) -> int:
+    """`count` rounded up to whole cache lines of doubles, so that every row starts on one."""
+    return -(-count // 8) * 8
+
+
+def next_capacity(needed: int, limit: int) -> int:
+    """Room for `needed` items and half as many again, but not far past `limit`."""
+    return padded(min(needed + needed // 2, limit))
+
+
+def enlarged(array: Array, *shape: int) -> Array:
+    """A copy of `array` in the corner of a larger one."""
+    larger = zeros(*shape)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger

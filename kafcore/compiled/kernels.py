@@ -1,0 +1,69 @@
+"""The dictionary scan. Centres are the columns of a matrix, so that lanes run across centres."""
+
+import math
+
+from kafcore.compiled.arrays import Array
+from kafcore.compiled.elementary import exp
+from kafcore.compiled.jit import compiled, inlined
+from kafcore.compiled.lanes import WIDTH, Lanes, fma, load, splat, sqrt, store, where_less
+
+GAUSSIAN, LAPLACIAN, MATERN32 = range(3)
+KERNELS = {"gaussian": GAUSSIAN, "laplacian": LAPLACIAN, "matern32": MATERN32}
+
+
+@inlined
+def _add_square(sums: Lanes, gaps: Lanes) -> Lanes:
+    return fma(gaps, gaps, sums)
+
+
+@compiled
+def squared_distances(centres: Array, u: Array, out: Array) -> None:
+    """outᵢ = ‖cᵢ - u‖², for as many centres as `out` has places."""
+    whole = len(out) - len(out) % (4 * WIDTH)
+    for i in range(0, whole, 4 * WIDTH):
+        a = b = c = d = splat(0.0)
+        for j in range(len(u)):
+            row, value = centres[j], u[j]
+            a = _add_square(a, load(row, i) - value)
+            b = _add_square(b, load(row, i + WIDTH) - value)
+            c = _add_square(c, load(row, i + 2 * WIDTH) - value)
+            d = _add_square(d, load(row, i + 3 * WIDTH) - value)
+        store(out, i, a)
+        store(out, i + WIDTH, b)
+        store(out, i + 2 * WIDTH, c)
+        store(out, i + 3 * WIDTH, d)
+    for i in range(whole, len(out), WIDTH):
+        a = splat(0.0)
+        for j in range(len(u)):
+            a = _add_square(a, load(centres[j], i) - u[j])
+        store(out, i, a)
+
+
+@compiled
+def apply_kernel(kernel: int, sigma: float, squared: Array, out: Array) -> None:
+    """κ at each squared distance r². `out` may be `squared` itself.
+
+    Gaussian: exp(-r²/2σ²). Laplacian: exp(-r/σ). Matérn 3/2: (1 + s)·exp(-s), s = √3·r/σ.
+    """
+    if kernel == GAUSSIAN:
+        for i in range(0, len(out), WIDTH):
+            store(out, i, exp(load(squared, i) * (-0.5 / (sigma * sigma))))
+        return
+    slope = 1.0 if kernel == MATERN32 else 0.0
+    rate = (math.sqrt(3.0) if kernel == MATERN32 else 1.0) / sigma
+    for i in range(0, len(out), WIDTH):
+        s = sqrt(load(squared, i)) * rate
+        s = where_less(s, 1e3, s, 1e3)  # an infinite distance would give ∞·0
+        store(out, i, fma(slope, s, 1.0) * exp(s * -1.0))
+
+
+@inlined
+def get_centre(centres: Array, index: int, out: Array) -> None:
+    for j in range(len(out)):
+        out[j] = centres[j, index]
+
+
+@inlined
+def set_centre(centres: Array, index: int, u: Array) -> None:
+    for j in range(len(u)):
+        centres[j, index] = u[j]

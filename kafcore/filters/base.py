@@ -1,0 +1,154 @@
+"""What a filter supplies: its parameters, and a model that takes one time step."""
+
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from kafcore.compiled.arrays import Array
+from kafcore.compiled.jit import compile_methods, inlined
+
+# Samples may reach LARGEST_SAMPLE. A model whose numbers pass DIVERGED has blown up, and is
+# stopped while their squares are still finite.
+LARGEST_SAMPLE = 1e100
+DIVERGED = 1e130
+
+Width = Annotated[float, Field(ge=1e-100, le=1e100)]
+StepSize = Annotated[float, Field(gt=0, le=1e100, description="Learning rate η.")]
+MaxSize = Annotated[int, Field(ge=1, le=2**20, description="The most centres kept.")]
+
+Parts = dict[str, NDArray[Any]]
+
+
+class Rescaling(NamedTuple):
+    """New units for a standardised model: u becomes gain·u + shift, and likewise the target."""
+
+    gain: Array
+    shift: Array
+    target_gain: float
+    target_shift: float
+
+    def forward(self, u: Array) -> None:
+        for j in range(len(u)):
+            u[j] = self.gain[j] * u[j] + self.shift[j]
+
+    def forward_target(self, d: float) -> float:
+        return self.target_gain * d + self.target_shift
+
+
+class Model(Protocol):
+    """A filter's state and parameters, as a NamedTuple of numbers and contiguous arrays.
+
+    `predict`, `learn`, `rescale` and `is_cramped` are compiled into the loop over rows.
+    """
+
+    @property
+    def size(self) -> NDArray[Any]:
+        """The number of centres, as a counter."""
+
+    def predict(self, u: Array) -> float:
+        """The output for `u`. May write to scratch arrays only."""
+
+    def learn(self, u: Array, d: float, y: float) -> bool:
+        """Follows `y = predict(u)`. False, with nothing changed, if the model would diverge."""
+
+    def rescale(self, change: Rescaling) -> None:
+        """Go on describing the same function in other units."""
+
+    def is_cramped(self) -> bool:
+        """Whether the arrays must grow before the next `learn`."""
+
+    def with_room(self, size: int) -> Self:
+        """This model, in arrays that are not cramped by `size` centres."""
+
+    def parts(self) -> Parts:
+        """Views of all that a snapshot holds. Shapes may depend on `size`, and nothing else.
+
+        Integers come back from a snapshot as any whole number from 0: index with them modulo.
+        """
+
+
+@inlined
+def is_bounded(value: float) -> bool:
+    return abs(value) < DIVERGED
+
+
+class Extras:
+    """Compiled methods that a model may also have. These are their defaults."""
+
+    def output_variance(self) -> float:
+        """The variance of the latest prediction, if the algorithm `has_variance`."""
+        return 0.0
+
+    def recall(self, u: Array) -> None:
+        """Write the model's memory of earlier rows into the last `context` places of `u`."""
+
+    def observe(self, u: Array, d: float, y: float) -> float:
+        """See a target, before `learn` and even while paused. Returns it for the delay line."""
+        return d
+
+
+compile_methods(Model.predict, Model.learn, Model.rescale, Model.is_cramped)
+compile_methods(Extras.output_variance, Extras.recall, Extras.observe)
+compile_methods(Rescaling.forward, Rescaling.forward_target)
+
+
+class Algorithm(BaseModel):
+    """A filter's parameters. Subclasses that set `name` are in the registry."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+    name: ClassVar[str]
+    citation: ClassVar[str]
+    adjustable: ClassVar[tuple[str, ...]] = ()  # what may change in mid-stream
+    has_variance: ClassVar[bool] = False
+    # What the model is given for an input that has never had a value, unless it is standardised.
+    unseen_input: ClassVar[float] = 0.0
+
+    def model(self, inputs: int) -> Model:
+        """An untrained model for rows of `inputs` values, followed by their `context`."""
+        raise NotImplementedError
+
+    def footprint(self, inputs: int) -> int:
+        """About how many numbers the model can grow to, and so the work of one step."""
+        raise NotImplementedError
+
+    def context(self, inputs: int) -> int:
+        """How many values the model's `recall` appends to each row."""
+        return 0
+
+    @property
+    def standardized(self) -> bool:
+        return False
+
+    @property
+    def largest_size(self) -> int:
+        return getattr(self, "max_size", 0)
+
+
+class Standardizable(Algorithm):
+    standardize: bool = Field(
+        True,
+        description="Take the scale of inputs and target from the stream. "
+        "The default is true unless `sigma` is given.",
+    )
+
+    @property
+    def standardized(self) -> bool:
+        return self.standardize
+
+
+class KernelAlgorithm(Standardizable):
+    kernel: Literal["gaussian", "laplacian", "matern32"] = Field(
+        "gaussian", description="Shape of the kernel."
+    )
+    sigma: Width = Field(
+        0.7, description="Kernel width σ; with `standardize`, in standard deviations per input."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_given_width_is_in_raw_units(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "sigma" in given:
+            return {"standardize": False} | given
+        return given

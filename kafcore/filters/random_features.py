@@ -1,0 +1,132 @@
+"""KLMS on random Fourier features.
+
+φ(u) = [cos wᵢ·u, sin wᵢ·u] / √M; y = Ω·φ(u); Ω += η·e·φ(u). A step costs O(M · inputs), however
+long the stream. The paper gives two conflicting variances for w; this is the kernel's spectrum,
+which its Eq. 6 needs.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import Field
+
+from kafcore.compiled.arrays import Array, Integers, counter, enlarged, padded, zeros
+from kafcore.compiled.elementary import sincos
+from kafcore.compiled.jit import compiled, inlined
+from kafcore.compiled.linear import add_scaled, assign, combine_rows, dot
+from kafcore.filters.base import KernelAlgorithm, Model, Parts, Rescaling, StepSize, is_bounded
+
+# The spectrum of a Matérn ν kernel is Student's t with 2ν degrees of freedom.
+_DEGREES_OF_FREEDOM = {"laplacian": 1, "matern32": 3}
+_ANCHORS = 64
+
+
+class RandomFeatures(NamedTuple):
+    step_size: float
+    features: int
+    size: Integers
+    frequencies: Array  # one column each
+    weights: Array  # a row for the cosines and one for the sines
+    anchors: Array  # the latest inputs, at which a rescaling keeps the output
+    seen: Integers
+    waves: Array  # scratch: cosines, sines, angles
+    wanted: Array  # scratch
+
+    def predict(self, u: Array) -> float:
+        return _evaluate(self, u)
+
+    def learn(self, u: Array, d: float, y: float) -> bool:
+        if not is_bounded(self.step_size * (d - y)):
+            return False
+        _raise_output(self, self.step_size * (d - y))
+        if len(self.anchors):
+            assign(self.anchors[self.seen[0] % _ANCHORS], u)
+            self.seen[0] += 1
+        return True
+
+    def rescale(self, change: Rescaling) -> None:
+        _rescale(self, change)
+
+    def is_cramped(self) -> bool:
+        return False
+
+    def with_room(self, size: int) -> Self:
+        return self
+
+    def parts(self) -> Parts:
+        return {
+            "frequencies": self.frequencies[:, : self.features].T,
+            "coefficients": self.weights[:, : self.features],
+            "anchors": self.anchors,
+            "seen": self.seen,
+        }
+
+
+@inlined
+def _evaluate(model: RandomFeatures, u: Array) -> float:
+    cosines, sines, angles = model.waves[0], model.waves[1], model.waves[2]
+    combine_rows(u, model.frequencies, angles)
+    sincos(angles, sines, cosines)
+    # The padding has frequency 0, so its sine is 0, and the weight of its cosine is never set.
+    y = dot(model.weights[0], cosines) + dot(model.weights[1], sines)
+    return y / math.sqrt(model.features)
+
+
+@inlined
+def _raise_output(model: RandomFeatures, amount: float) -> None:
+    """Ω += amount·φ at the input last evaluated. As ‖φ‖ = 1, its output rises by `amount`."""
+    factor = amount / math.sqrt(model.features)
+    add_scaled(model.weights[0, : model.features], factor, model.waves[0])
+    add_scaled(model.weights[1], factor, model.waves[1])
+
+
+@compiled
+def _rescale(model: RandomFeatures, change: Rescaling) -> None:
+    count = min(model.seen[0], len(model.anchors))
+    for i in range(count):
+        model.wanted[i] = change.forward_target(_evaluate(model, model.anchors[i]))
+        change.forward(model.anchors[i])
+    # Turning each pair of weights through its phase at the shift undoes the shift exactly.
+    _evaluate(model, change.shift)
+    for i in range(model.features):
+        a, b = change.target_gain * model.weights[0, i], change.target_gain * model.weights[1, i]
+        cosine, sine = model.waves[0, i], model.waves[1, i]
+        model.weights[0, i], model.weights[1, i] = a * cosine - b * sine, a * sine + b * cosine
+    for _ in range(8):
+        for i in range(count):
+            _raise_output(model, model.wanted[i] - _evaluate(model, model.anchors[i]))
+
+
+class KLMS_RFN(KernelAlgorithm):
+    """KLMS on random features: fixed memory and a fixed, very small cost per step."""
+
+    name = "klms_rfn"
+    citation = "A Kernel Least Mean Square Algorithm Based on Randomized Feature Networks"
+    adjustable = ("step_size",)
+
+    step_size: StepSize = 0.5
+    features: int = Field(256, ge=1, le=2**20, description="Frequencies M; there are 2M weights.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seed of the frequencies.")
+
+    def model(self, inputs: int) -> Model:
+        # NumPy promises that RandomState, unlike Generator, draws the same in every version.
+        random = np.random.RandomState(self.seed)
+        frequencies = random.standard_normal((self.features, inputs)).T / self.sigma
+        if freedom := _DEGREES_OF_FREEDOM.get(self.kernel):
+            frequencies /= np.sqrt(random.chisquare(freedom, self.features) / freedom)
+        columns, anchors = padded(self.features), _ANCHORS if self.standardize else 0
+        return RandomFeatures(
+            self.step_size,
+            self.features,
+            size=counter(),
+            frequencies=enlarged(frequencies, inputs, columns),
+            weights=zeros(2, columns),
+            anchors=zeros(anchors, inputs),
+            seen=counter(),
+            waves=zeros(3, columns),
+            wanted=zeros(anchors),
+        )
+
+    def footprint(self, inputs: int) -> int:
+        return self.features * (inputs + 5) + _ANCHORS * inputs

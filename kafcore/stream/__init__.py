@@ -1,0 +1,1 @@
+"""What surrounds a filter: lags, scaling, late labels, intervals and running metrics."""
