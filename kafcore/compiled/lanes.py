@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.misc import VarArg
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
@@ -22,7 +23,7 @@ _DOUBLES, _INTEGERS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(_INDE
 _ALIGNMENT = ir.Constant(_INT32, 8)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     pass
 
 
@@ -74,7 +75,7 @@ def _operation(emit: Callable[..., Any], returns: Any = _LANES) -> Callable[...,
 
     result_type.pysig = inspect.signature(functools.partial(emit, None))  # type: ignore[attr-defined]
     type_callable(operation)(lambda context: result_type)
-    lower_builtin(operation, types.VarArg(types.Any))(_lowering(emit))
+    lower_builtin(operation, VarArg(types.Any))(_lowering(emit))
     return operation
 
 

@@ -36,6 +36,13 @@ def add_scaled(target: Array, factor: float, source: Array) -> None:
 
 
 @inlined
+def blend(target: Array, kept: float, added: float, source: Array) -> None:
+    """target = kept · target + added · source"""
+    for i in range(0, len(target), WIDTH):
+        store(target, i, fma(kept, load(target, i), added * load(source, i)))
+
+
+@inlined
 def assign(target: Array, source: Array) -> None:
     """target[:] = source, which numba would do through a temporary array."""
     for i in range(0, len(target), WIDTH):

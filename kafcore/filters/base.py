@@ -12,12 +12,24 @@ from kafcore.compiled.jit import compile_methods, inlined
 # stopped while their squares are still finite.
 LARGEST_SAMPLE = 1e100
 DIVERGED = 1e130
+_FURTHEST = 1e6  # in standardised units
 
 Width = Annotated[float, Field(ge=1e-100, le=1e100)]
 StepSize = Annotated[float, Field(gt=0, le=1e100, description="Learning rate η.")]
 MaxSize = Annotated[int, Field(ge=1, le=2**20, description="The most centres kept.")]
+MatrixSize = Annotated[int, Field(ge=1, le=4096, description="The most centres kept.")]
+Ridge = Annotated[float, Field(ge=1e-10, le=1e10)]
+Forgetting = Annotated[
+    float, Field(gt=0, le=1, description="Factor λ by which the past fades per step.")
+]
 
 Parts = dict[str, NDArray[Any]]
+
+
+@inlined
+def within_reach(z: float) -> float:
+    """A standardised value, held where no later change of units can make it overflow."""
+    return min(max(z, -_FURTHEST), _FURTHEST)
 
 
 class Rescaling(NamedTuple):
@@ -30,10 +42,10 @@ class Rescaling(NamedTuple):
 
     def forward(self, u: Array) -> None:
         for j in range(len(u)):
-            u[j] = self.gain[j] * u[j] + self.shift[j]
+            u[j] = within_reach(self.gain[j] * u[j] + self.shift[j])
 
     def forward_target(self, d: float) -> float:
-        return self.target_gain * d + self.target_shift
+        return within_reach(self.target_gain * d + self.target_shift)
 
 
 class Model(Protocol):
@@ -77,7 +89,7 @@ class Extras:
     """Compiled methods that a model may also have. These are their defaults."""
 
     def output_variance(self) -> float:
-        """The variance of the latest prediction, if the algorithm `has_variance`."""
+        """The latest prediction's variance. If the algorithm `has_variance`, `learn` follows it."""
         return 0.0
 
     def recall(self, u: Array) -> None:

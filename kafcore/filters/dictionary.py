@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 from kafcore.compiled.arrays import Array, Integers, enlarged, next_capacity, zeros
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.kernels import apply_kernel, get_centre, set_centre, squared_distances
-from kafcore.compiled.lanes import WIDTH, absolute, fma, load, store
-from kafcore.compiled.linear import add_scaled, argmin, dot
+from kafcore.compiled.lanes import WIDTH, absolute, load, store
+from kafcore.compiled.linear import add_scaled, argmin, blend, dot
 from kafcore.filters.base import Parts, Rescaling, is_bounded
 
 NEVER_MERGE = -1.0
@@ -66,7 +66,7 @@ class Dictionary(NamedTuple):
 
         if size == rule.max_size and not rule.fixed_budget:
             rate = 0.5 / size
-            _blend(self.density[:size], 1 - rate, rate, self.similarity)
+            blend(self.density[:size], 1 - rate, rate, self.similarity)
         if merging:
             self.coefficients[nearest] += change
             if rule.fixed_budget:
@@ -111,12 +111,6 @@ def _weigh(rule: Rule, e: float) -> float:
     return math.exp(rule.risk * (1 - k)) * k * e
 
 
-@inlined
-def _blend(target: Array, kept: float, added: float, source: Array) -> None:
-    for i in range(0, len(target), WIDTH):
-        store(target, i, fma(kept, load(target, i), added * load(source, i)))
-
-
 @compiled
 def _evaluate(model: Dictionary, u: Array) -> float:
     """The output at `u`, leaving each centre's squared distance and kernel value in scratch."""
@@ -138,8 +132,8 @@ def _count_sample_in(model: Dictionary, index: int) -> None:
     """Fade all influences n and add 1 to one, carrying density = Σᵣ nᵣ κ(c, cᵣ) along."""
     size, forgetting = model.size[0], model.rule.forgetting
     _evaluate_at_centre(model, index)
-    _blend(model.density[:size], forgetting, 1.0, model.similarity)
-    _blend(model.influence[:size], forgetting, 0.0, model.similarity)
+    blend(model.density[:size], forgetting, 1.0, model.similarity)
+    blend(model.influence[:size], forgetting, 0.0, model.similarity)
     model.influence[index] += 1
 
 

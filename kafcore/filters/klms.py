@@ -85,7 +85,10 @@ class KMC(KLMS):
     """Kernel maximum correntropy: KLMS that gives large errors little weight."""
 
     name = "kmc"
-    citation = "Zhao, Chen and Príncipe, Kernel Adaptive Filtering with Maximum Correntropy Criterion, 2011"
+    citation = (
+        "Zhao, Chen and Príncipe, "
+        "Kernel Adaptive Filtering with Maximum Correntropy Criterion, 2011"
+    )
     fixed_rule: ClassVar[dict[str, Any]] = {"radius": 0.0}
 
     error_sigma: Width = Field(

@@ -54,7 +54,7 @@ class Engine:
     def run(
         self, mode: int, rows: Array, out: Array, late: Array = NOT_LATE, first: int = 0
     ) -> None:
-        """Fill `out` from `rows`, which errors number from `first`. On error, earlier rows stand."""
+        """Fill `out` from `rows`, which errors number from `first`. Rows before one stand."""
         run_rows = _loops.get(type(self.state.model)) or self.compile()
         while True:
             done, status = run_rows(self.state, mode, rows, out, late)

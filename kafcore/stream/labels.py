@@ -27,7 +27,7 @@ class Pending:
         """Run rows with ids through `engine`. On error, no id has come or gone."""
         # One row fails before it changes anything, so only a batch pays for a copy.
         memos = self.memos if len(ids) == 1 else self.memos.copy()
-        has_inputs = ~np.isnan(rows[:, :-1]).all(axis=1)
+        has_inputs = np.count_nonzero(~np.isnan(rows[:, :-1]), axis=1)
         for i, id in enumerate(ids):
             has_target = not math.isnan(rows[i, -1])
             is_label = id is not None and has_target and not has_inputs[i]

@@ -36,7 +36,9 @@ class Result(tuple[Any, Any]):
     @classmethod
     def of_rows(cls, columns: tuple[str, ...], out: Array, step: int) -> Self:
         kinds = {"size": int, "outlier": bool}
-        values = {name: out[:, j].astype(kinds.get(name, float)) for j, name in enumerate(columns)}
+        values: dict[str, Any] = {
+            name: out[:, j].astype(kinds.get(name, float)) for j, name in enumerate(columns)
+        }
         result = cls((values["y"], values["e"]))
         result.__dict__ = values | {"step": step}
         return result

@@ -10,14 +10,13 @@ from typing import NamedTuple, Self
 
 from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.jit import compiled, inlined
-from kafcore.filters.base import Model, Parts, Rescaling
+from kafcore.filters.base import Model, Parts, Rescaling, within_reach
 
 _WINDOW = 20_000
 _CLIP = 6.0  # deviations; a lone glitch counts as no more than this
 _PATIENCE = 8  # glitches in close succession that are taken for a real change
 _TOLERATED_RATIO = 1.3
 _TOLERATED_SHIFT = 0.5  # deviations
-_FURTHEST = 1e6  # deviations
 
 
 class Scaler(NamedTuple):
@@ -58,12 +57,7 @@ def scale_inputs(scaler: Scaler, raw: Array, out: Array) -> None:
         return
     for j in range(len(raw)):
         z = (raw[j] - scaler.offset[j]) * scaler.factor[j]
-        out[j] = 0.0 if math.isnan(z) or scaler.deviation[j] == 0 else _within_reach(z)
-
-
-@inlined
-def _within_reach(z: float) -> float:
-    return min(max(z, -_FURTHEST), _FURTHEST)
+        out[j] = 0.0 if math.isnan(z) or scaler.deviation[j] == 0 else within_reach(z)
 
 
 @inlined
@@ -71,7 +65,7 @@ def scale_target(scaler: Scaler, d: float) -> float:
     if not scaler.enabled:
         return d
     return (
-        _within_reach((d - scaler.offset[-1]) * scaler.factor[-1]) if scaler.deviation[-1] else 0.0
+        within_reach((d - scaler.offset[-1]) * scaler.factor[-1]) if scaler.deviation[-1] else 0.0
     )
 
 

@@ -1,0 +1,110 @@
+"""Symmetric matrices. The part in use is the top left corner, as large as the vectors passed.
+
+Updates keep a matrix exactly symmetric, and leave zeros around the corner as they are.
+"""
+
+import math
+
+from kafcore.compiled.arrays import Array
+from kafcore.compiled.jit import compiled, inlined
+from kafcore.compiled.lanes import WIDTH, fma, load, store
+from kafcore.compiled.linear import add_scaled, assign, combine_rows, dot
+
+
+@inlined
+def multiply(matrix: Array, x: Array, out: Array) -> None:
+    """out = matrix · x"""
+    combine_rows(x, matrix, out[: len(x)])
+
+
+@compiled
+def add_outer(matrix: Array, kept: float, factor: float, x: Array) -> None:
+    """matrix = kept · matrix + factor · x xᵀ"""
+    for i in range(len(x)):
+        row, xi = matrix[i], x[i]
+        for j in range(0, len(x), WIDTH):
+            store(row, j, fma(xi * load(x, j), factor, kept * load(row, j)))
+
+
+@compiled
+def blend_outer(matrix: Array, kept: float, other: Array, factor: float, x: Array) -> None:
+    """matrix = kept · matrix + (1 - kept) · other + factor · x xᵀ"""
+    for i in range(len(x)):
+        row, other_row, xi = matrix[i], other[i], x[i]
+        for j in range(0, len(x), WIDTH):
+            blended = fma(kept, load(row, j), (1 - kept) * load(other_row, j))
+            store(row, j, fma(xi * load(x, j), factor, blended))
+
+
+@compiled
+def set_cross(matrix: Array, index: int, x: Array) -> None:
+    """Make `x` both row and column `index`."""
+    for j in range(len(x)):
+        matrix[j, index] = matrix[index, j] = x[j]
+
+
+@compiled
+def downdate(inverse: Array, index: int, scratch: Array) -> None:
+    """Update K⁻¹ for the loss of K's row and column `index`, which become zero."""
+    assign(scratch, inverse[index])
+    add_outer(inverse, 1.0, -1 / scratch[index], scratch)
+    for j in range(len(scratch)):
+        inverse[j, index] = inverse[index, j] = 0.0
+
+
+@inlined
+def border(inverse: Array, index: int, projection: Array, novelty: float) -> None:
+    """Update K⁻¹ for a new row and column k of K, at an `index` where it has zeros.
+
+    `projection` is K⁻¹k, and is spoilt; `novelty` is the new diagonal entry less kᵀK⁻¹k.
+    """
+    projection[index] = -1.0
+    add_outer(inverse, 1.0, 1 / novelty, projection)
+
+
+@compiled
+def cholesky(matrix: Array, scratch: Array) -> bool:
+    """Replace A by the upper triangle U with UᵀU = A. False if A is not positive definite.
+
+    Only the upper triangle of A counts. `scratch` has as many places as A has rows.
+    """
+    size = len(scratch)
+    for i in range(size):
+        row = matrix[i]
+        for j in range(i):
+            row[j] = matrix[j, i]
+        combine_rows(row[:i], matrix, scratch)
+        pivot = row[i] - scratch[i]
+        if not pivot > 0:
+            return False
+        scale = 1 / math.sqrt(pivot)
+        for j in range(size):
+            row[j] = (row[j] - scratch[j]) * scale if j >= i else 0.0
+    return True
+
+
+@compiled
+def solve_factored(factor: Array, b: Array) -> None:
+    """Replace b by A⁻¹b, given the `cholesky` factor of A."""
+    for i in range(len(b)):
+        b[i] /= factor[i, i]
+        add_scaled(b[i + 1 :], -b[i], factor[i, i + 1 :])
+    for i in range(len(b) - 1, -1, -1):
+        b[i] = (b[i] - dot(b[i + 1 :], factor[i, i + 1 :])) / factor[i, i]
+
+
+@compiled
+def invert_factored(matrix: Array, scratch: Array) -> None:
+    """Replace the `cholesky` factor U of A by A⁻¹ = U⁻¹U⁻ᵀ."""
+    size = len(scratch)
+    for i in range(size - 1, -1, -1):
+        row = matrix[i]
+        combine_rows(row[i + 1 : size], matrix[i + 1 :], scratch)
+        scale = row[i] = 1 / row[i]
+        for j in range(i + 1, size):
+            row[j] = -scale * scratch[j]
+    for i in range(size):
+        for j in range(size):
+            start = j - j % WIDTH
+            scratch[j] = matrix[j, i] if j < i else dot(matrix[j, start:size], matrix[i, start:])
+        assign(matrix[i, :size], scratch)
