@@ -17,11 +17,18 @@ import numba
 import platformdirs
 from numba.extending import overload_method
 
+from kafcore.compiled.linking import CalleeCompiler, EntryCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fastmath, so results cannot depend on what the optimiser inlined or reordered. No reference
 # counting, which would cost more than a small filter's step; compiled code cannot allocate.
-OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OPTIONS = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": CalleeCompiler,
+}
 
 log = logging.getLogger("kafcore")
 _compiling = threading.Lock()
@@ -71,7 +78,9 @@ def entry_point(function: Function, label: str, *example: Any) -> Function:
             log.info("compiling %s, which takes some seconds the first time only", name)
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            dispatcher = numba.njit(cache=True, nogil=True, **OPTIONS)(twin)
+            dispatcher = numba.njit(
+                cache=True, nogil=True, **OPTIONS | {"pipeline_class": EntryCompiler}
+            )(twin)
         finally:
             numba.config.CACHE_DIR = theirs
     return cast(Function, dispatcher.compile(signature))

@@ -1,0 +1,53 @@
+"""Compile an entry point and all that it calls as one unit.
+
+Left to itself, numba optimises each function and turns it into machine code together with all its
+callees, and does so again for each caller. Here callees stay as IR until the entry point is built.
+That is several times quicker, and lets LLVM drop the unused members of the tuples passed around.
+"""
+
+from typing import Any, ClassVar
+
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _Unfinished(JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into other code."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    # numba ends by giving the machine code its Python environment, through `codegen.set_env`.
+    @property
+    def codegen(self) -> Any:
+        return self if self._finalized else self._codegen
+
+    def set_env(self, name: str, environment: Any) -> None:
+        pass
+
+
+class _Whole(JITCodeLibrary):  # type: ignore[misc]
+    """Code whose callees nothing else can see."""
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()
+
+
+class CalleeCompiler(Compiler):  # type: ignore[misc]
+    library: ClassVar[Any] = _Unfinished
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class EntryCompiler(CalleeCompiler):
+    library: ClassVar[Any] = _Whole
