@@ -10,6 +10,7 @@ from kafcore.compiled.lanes import (
     absolute,
     fma,
     load,
+    polynomial,
     power_of_two,
     rint,
     splat,
@@ -23,18 +24,10 @@ _LN2 = (0.6931471803691238, 1.9082149292705877e-10)
 _PI = (3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21)
 _LARGEST_REDUCIBLE_ANGLE = 1e6
 
-# Taylor coefficients, highest power first.
-_EXP = tuple(2 / math.factorial(n) for n in range(12, -1, -1))
-_SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(9, -1, -1))
-_COS = tuple((-1) ** n / math.factorial(2 * n) for n in range(10, -1, -1))
-
-
-@inlined
-def _polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
-    value = splat(coefficients[0])
-    for coefficient in coefficients[1:]:
-        value = fma(value, x, coefficient)
-    return value
+# Taylor series: of 2eʳ in r, and of sin(r)/r and cos(r) in r².
+_twice_exp = polynomial([2 / math.factorial(n) for n in range(12, -1, -1)])
+_sinc = polynomial([(-1) ** n / math.factorial(2 * n + 1) for n in range(9, -1, -1)])
+_cos = polynomial([(-1) ** n / math.factorial(2 * n) for n in range(10, -1, -1)])
 
 
 @inlined
@@ -43,7 +36,7 @@ def exp(x: Lanes) -> Lanes:
     bounded = where_less(x, -708.0, 0.0, where_less(710.0, x, 710.0, x))
     k = rint(bounded * (1 / math.log(2)))
     r = fma(k, -_LN2[1], fma(k, -_LN2[0], bounded))
-    return where_less(x, -708.0, 0.0, _polynomial(_EXP, r) * power_of_two(k - 1.0))
+    return where_less(x, -708.0, 0.0, _twice_exp(r) * power_of_two(k - 1.0))
 
 
 @compiled
@@ -56,8 +49,8 @@ def sincos(angles: Array, sines: Array, cosines: Array) -> None:
         k = rint(x * (1 / math.pi))
         r = fma(k, -_PI[2], fma(k, -_PI[1], fma(k, -_PI[0], x)))
         sign = fma(absolute(fma(rint(k * 0.5), -2.0, k)), -2.0, 1.0)
-        store(sines, i, _polynomial(_SIN, r * r) * (r * sign))
-        store(cosines, i, _polynomial(_COS, r * r) * sign)
+        store(sines, i, _sinc(r * r) * (r * sign))
+        store(cosines, i, _cos(r * r) * sign)
     if total(too_large) > 0:
         for i in range(len(angles)):
             sines[i], cosines[i] = math.sin(angles[i]), math.cos(angles[i])

@@ -112,6 +112,18 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
     return _operation(emit, types.float64)
 
 
+def polynomial(coefficients: list[float]) -> Callable[..., Any]:
+    """Horner's rule, written out for these coefficients, highest power first."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        value, *rest = (ir.Constant(_DOUBLES, [c] * WIDTH) for c in coefficients)
+        for coefficient in rest:
+            value = _llvm(builder, "llvm.fmuladd.v8f64", value, x, coefficient)
+        return value
+
+    return _operation(emit)
+
+
 splat = _operation(lambda builder, x: x)
 lane_numbers = _operation(lambda builder: ir.Constant(_DOUBLES, [float(i) for i in range(WIDTH)]))
 fma = _operation(lambda builder, a, b, c: _llvm(builder, "llvm.fmuladd.v8f64", a, b, c))  # ab + c

@@ -7,7 +7,7 @@ That is several times quicker, and lets LLVM drop the unused members of the tupl
 
 from typing import Any, ClassVar
 
-from llvmlite.binding import Linkage
+from llvmlite import binding as llvm
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -35,9 +35,14 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
-        super()._optimize_final_module()
+            if function.linkage == llvm.Linkage.linkonce_odr:
+                function.linkage = llvm.Linkage.internal
+        # Lanes are vectors already, and unrolling their loops only costs time to compile.
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_unrolling = tuning.loop_interleaving = False
+        tuning.loop_vectorization = True
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class CalleeCompiler(Compiler):  # type: ignore[misc]
