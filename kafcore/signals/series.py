@@ -23,10 +23,10 @@ def standardize(series: Array) -> Array:
 
 
 def delay_line(series: Array, taps: int) -> Array:
-    """Row n is [x(n), x(n - 1), ...], with zeros before the series starts."""
+    """Row n is [x(n), x(n - 1), ...]. The first rows wrap round to the end of the series."""
     if taps < 1:
         raise ValueError(f"a delay line needs at least 1 tap, not {taps}")
-    padded = np.concatenate([np.zeros(taps - 1), series])
+    padded = np.pad(np.asarray(series, float), (taps - 1, 0), "wrap")
     return sliding_window_view(padded, taps)[:, ::-1].copy()
 
 

@@ -54,8 +54,8 @@ def test_embedding_puts_the_latest_value_first():
 
 def test_equalization_targets_a_delayed_symbol():
     u, d = signals.Transmission(np.array([1.0, -1, -1]), np.array([4.0, 5, 6])).equalization(2, 1)
-    assert u.tolist() == [[4, 0], [5, 4], [6, 5]]
-    assert d.tolist() == [0, 1, -1]
+    assert u.tolist() == [[4, 6], [5, 4], [6, 5]]
+    assert d.tolist() == [-1, 1, -1]
 
 
 def test_standardize():
