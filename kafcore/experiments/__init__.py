@@ -2,8 +2,8 @@
 
 >>> from kafcore.experiments import EXPERIMENTS
 >>> table = EXPERIMENTS["drifting-channel"].run(seeds=range(10)).tables[0]
->>> table["QKLMS", "paper"], round(table["QKLMS", "ours"])
-(-11.55, -12)
+>>> table["KLMS-RFN 50", "paper"], round(table["KLMS-RFN 50", "ours"])
+(-12.1, -12)
 """
 
 from collections.abc import Callable, Iterable
