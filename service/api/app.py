@@ -1,0 +1,83 @@
+"""The ASGI application: access, then the hot routes, then FastAPI for all the rest."""
+
+import importlib.metadata
+import re
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from kafcore import KafError
+from service import errors
+from service.api.access import Guard, comma_separated
+from service.api.http import error_reply, refuse
+from service.api.samples import post_samples
+from service.api.service_routes import service
+from service.api.session_routes import data, sessions
+from service.api.snapshot_routes import snapshots
+from service.api.sockets import Sockets
+from service.dashboard import add_pages
+from service.errors import ServiceError
+from service.sessions.hub import Hub
+from service.sessions.limits import NAME_PATTERN
+
+_hot_route = re.compile(rf"/v1/sessions/({NAME_PATTERN})/(samples|stream|watch)").fullmatch
+
+
+def create_api() -> FastAPI:
+    api = FastAPI(
+        title="kafserve",
+        summary="Online prediction for sensor streams. With a key, send Authorization: Bearer KEY.",
+        version=importlib.metadata.version("kafserve"),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for router in sessions, data, snapshots, service:
+        api.include_router(router)
+    add_pages(api)
+    for kind in ServiceError, KafError, RequestValidationError, HTTPException:
+        api.add_exception_handler(kind, _error_response)
+    return api
+
+
+def create_app(hub: Hub, key: str | None) -> ASGIApp:
+    guard, sockets, api = Guard(hub.settings, key), Sockets(hub), create_api()
+    api.state.hub = hub
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            guard.check(scope)
+            hot = _hot_route(scope["path"])
+            if scope["type"] == "websocket":
+                if not hot or hot[2] == "samples":
+                    raise ServiceError(404, "not_found", "there is no such WebSocket")
+                await sockets.serve(hot[1], hot[2], scope, send)
+            elif hot and hot[2] == "samples" and scope["method"] == "POST":
+                await post_samples(hub, hot[1], scope, receive, send)
+            else:
+                await api(scope, receive, send)
+        except ServiceError as error:
+            await refuse(hub, scope, send, error)
+
+    if origins := comma_separated(hub.settings.allowed_origins):
+        return CORSMiddleware(app, origins, allow_methods=["*"], allow_headers=["*"])
+    return app
+
+
+async def _error_response(request: Request, error: Exception) -> Response:
+    headers = None
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        error = errors.invalid(f"{first['loc'][-1]}: {first['msg']}")
+    elif isinstance(error, HTTPException):
+        code, headers = error.detail.lower().replace(" ", "_"), error.headers
+        message = f"{error.detail}: {request.method} {request.scope['path'][:200]!r}; see /docs"
+        error = ServiceError(error.status_code, code, message)
+    assert isinstance(error, KafError | ServiceError)
+    refused = errors.refusal(error)
+    body = error_reply(request.app.state.hub, refused)
+    return Response(body, refused.status, headers, "application/json")

@@ -1,0 +1,45 @@
+"""Bounded request bodies and plain responses, at the level of ASGI."""
+
+from starlette.types import Receive, Scope, Send
+
+from service.api.encoding import to_json
+from service.errors import ServiceError, too_large
+from service.sessions.hub import Hub
+
+
+async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
+    size, parts = 0, []
+    for key, value in scope["headers"]:
+        if key == b"content-length" and int(value) > limit:
+            raise too_large(f"the body has {int(value)} bytes; the limit is {limit}")
+    while True:
+        event = await receive()
+        if event["type"] == "http.disconnect":
+            raise ServiceError(400, "unreadable", "the connection closed before the body ended")
+        parts.append(event["body"])
+        size += len(event["body"])
+        if size > limit:
+            raise too_large(f"the body has more bytes than the limit of {limit}")
+        if not event["more_body"]:
+            return b"".join(parts)
+
+
+async def respond(send: Send, status: int, body: bytes, media_type: bytes) -> None:
+    headers = [(b"content-type", media_type), (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
+
+
+def error_reply(hub: Hub, error: ServiceError) -> bytes:
+    hub.metrics.errors.labels(error.code).inc()
+    return to_json(error.body)
+
+
+async def refuse(hub: Hub, scope: Scope, send: Send, error: ServiceError) -> None:
+    """Answer a request, or deny a WebSocket, with the error body."""
+    prefix, body = "websocket." * (scope["type"] == "websocket"), error_reply(hub, error)
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    if error.status == 401:
+        headers.append((b"www-authenticate", b"Bearer"))
+    await send({"type": f"{prefix}http.response.start", "status": error.status, "headers": headers})
+    await send({"type": f"{prefix}http.response.body", "body": body})

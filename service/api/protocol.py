@@ -1,0 +1,162 @@
+"""uvicorn's WebSocket protocol, extended to move many messages at a time.
+
+ASGI hands over one message per await, which costs several times more than a filter's step. Here
+whole, plain data frames go straight to an inbox; every other frame still goes to the library.
+"""
+
+import asyncio
+import struct
+from typing import Any
+
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import apply_mask  # type: ignore[attr-defined]
+from websockets.http11 import Request
+
+EXTENSION = "kafserve.socket"
+Frame = tuple[bool, bytes]  # whether it is binary, and its payload
+
+_TEXT, _BINARY, _MASKED = 0x81, 0x82, 0x80
+_FULL_BYTES, _FULL_FRAMES = 2**21, 1024
+
+
+class Socket(WebSocketsSansIOProtocol):
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.is_stopping = False
+        self._inbox: list[Frame] = []
+        self._inbox_bytes = 0
+        self._unparsed = b""
+        self._owed = 0  # bytes of the present frame that the library has yet to get
+        self._wakeup: asyncio.Future[None] | None = None
+        self._is_poked = self._is_held = False
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.close_sent or self.transport.is_closing())
+
+    async def take(self) -> list[Frame]:
+        """All queued messages. Waits for one, but returns none on a poke or at the end."""
+        if self._inbox:
+            await asyncio.sleep(0)  # a client with a backlog takes turns with the others
+        elif not self._is_poked and self.is_open:
+            self._wakeup = self.loop.create_future()
+            await self._wakeup
+        frames, self._inbox, self._inbox_bytes = self._inbox, [], 0
+        if self._is_held:
+            self._parse(b"")
+        return frames
+
+    def poke(self) -> None:
+        self._is_poked = True
+        self._wake()
+
+    def was_poked(self) -> bool:
+        """Whether `poke` was called since this was last asked."""
+        was_poked, self._is_poked = self._is_poked, False
+        return was_poked
+
+    async def give(self, frames: list[Frame]) -> None:
+        """Send messages, unless the client has left. Waits while it does not read."""
+        if not self.writable.is_set():
+            await self.writable.wait()
+        if self.is_open:
+            parts = []
+            for is_binary, payload in frames:
+                kind, size = _BINARY if is_binary else _TEXT, len(payload)
+                if size < 126:
+                    parts.append(bytes((kind, size)))
+                elif size < 2**16:
+                    parts.append(struct.pack("!BBH", kind, 126, size))
+                else:
+                    parts.append(struct.pack("!BBQ", kind, 127, size))
+                parts.append(payload)
+            self.transport.write(b"".join(parts))
+
+    def data_received(self, data: bytes) -> None:
+        if self.handshake_initiated:
+            self._parse(data)
+        else:
+            super().data_received(data)
+
+    def _parse(self, data: bytes) -> None:
+        if self._unparsed:
+            data = self._unparsed + data
+        inbox, at, end = self._inbox, 0, len(data)
+        while at < end and (len(inbox) < _FULL_FRAMES or self.close_sent):
+            if self._owed:
+                part = data[at : at + self._owed]
+                at, self._owed = at + len(part), self._owed - len(part)
+                if not self.transport.is_closing():
+                    super().data_received(part)
+                continue
+            if end - at < 2:
+                break
+            kind, size, start = data[at], data[at + 1] & 0x7F, at + 2
+            if size >= 126:
+                start += 2 if size == 126 else 8
+                if start > end:
+                    break
+                size = int.from_bytes(data[at + 2 : start])
+            is_masked = data[at + 1] & _MASKED
+            stop = start + size + (4 if is_masked else 0)
+            if (
+                _TEXT <= kind <= _BINARY
+                and is_masked
+                and stop <= end
+                and size <= self.config.ws_max_size
+                and not (self.frames or self.close_sent)
+            ):
+                inbox.append(
+                    (kind == _BINARY, apply_mask(data[start + 4 : stop], data[start : start + 4]))
+                )
+                self._inbox_bytes += size
+                at = stop
+            else:
+                self._owed = stop - at
+        self._unparsed = data[at:]
+        if inbox:
+            self._wake()
+        self._regulate()
+
+    def send_receive_event_to_app(self) -> None:
+        payload, self.frames = b"".join(self.frames), []
+        if not self.close_sent:
+            self._inbox.append((self.curr_msg_data_type == "bytes", payload))
+            self._inbox_bytes += len(payload)
+
+    def _regulate(self) -> None:
+        """Stop reading from a client that is far ahead, or that does not read its replies."""
+        is_full = len(self._inbox) >= _FULL_FRAMES or self._inbox_bytes >= _FULL_BYTES
+        should_hold = (is_full and not self.close_sent) or not self.writable.is_set()
+        if should_hold != self._is_held and not self.transport.is_closing():
+            self._is_held = should_hold
+            (self.transport.pause_reading if should_hold else self.transport.resume_reading)()
+
+    def discard_input(self) -> None:
+        """Drop what is queued and read on, so that the client's closing frame can arrive."""
+        self._inbox, self._inbox_bytes = [], 0
+        self._parse(b"")
+
+    def _wake(self) -> None:
+        if self._wakeup and not self._wakeup.done():
+            self._wakeup.set_result(None)
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._regulate()
+
+    def handle_connect(self, event: Request) -> None:
+        super().handle_connect(event)
+        if self.response.status_code == 101:
+            self.scope["extensions"][EXTENSION] = {"socket": self}
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._wake()
+
+    def shutdown(self) -> None:
+        """Let the handler answer what it has applied, and close the socket itself."""
+        self.is_stopping = True
+        self.poke()
+        if self.close_sent:
+            super().shutdown()

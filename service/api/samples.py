@@ -1,0 +1,79 @@
+"""Samples over HTTP. This is the hot route, so it is a bare ASGI handler."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from starlette.types import Receive, Scope, Send
+
+from service.api.decoding import PIECE_BYTES, decode, decode_gateway, form_of
+from service.api.encoding import Form, encode, media_type, to_json
+from service.api.http import error_reply, read_body, respond
+from service.errors import ServiceError, over_limit
+from service.sessions.feeding import Message, feed
+from service.sessions.hub import Hub
+from service.sessions.limits import check_name
+
+T = TypeVar("T")
+
+_INLINE_REPLY_ROWS = 2000
+_SESSIONS_PER_TURN = 500
+
+
+async def post_samples(hub: Hub, name: str, scope: Scope, receive: Receive, send: Send) -> None:
+    body = await read_body(scope, receive, hub.settings.max_body)
+    started, form = time.perf_counter(), Form.SINGLE
+    for key, value in scope["headers"]:
+        if key == b"content-type" and value != b"application/json":
+            form = form_of(value)
+    reply, form = await answer(hub, name, body, form)
+    hub.metrics.http_seconds.observe(time.perf_counter() - started)
+    await respond(send, 200, reply, media_type(form))
+
+
+async def answer(hub: Hub, name: str, body: bytes, form: Form) -> tuple[bytes, Form]:
+    message = await off_loop_if_long(hub, decode, body, form, hub.settings.max_rows)
+    (outcome,) = await feed(hub, name, (message,))
+    if isinstance(outcome, ServiceError):
+        raise outcome
+    if is_long(message):
+        return await hub.in_thread(encode, outcome, message.form), message.form
+    return encode(outcome, message.form), message.form
+
+
+async def off_loop_if_long(hub: Hub, decoder: Callable[..., T], body: bytes, *more: Any) -> T:
+    if len(body) > PIECE_BYTES:
+        return await hub.in_thread(decoder, body, *more)
+    return decoder(body, *more)
+
+
+def is_long(message: Message) -> bool:
+    """Whether encoding the reply would hold up the event loop."""
+    return message.count > _INLINE_REPLY_ROWS * (50 if message.form is Form.BINARY else 1)
+
+
+async def answer_gateway(hub: Hub, body: bytes) -> bytes:
+    """A reply or an error for each session's message."""
+    started, limit = time.perf_counter(), hub.settings.max_gateway_sessions
+    messages = await off_loop_if_long(hub, decode_gateway, body)
+    if len(messages) > limit:
+        raise over_limit(
+            f"the body has {len(messages)} sessions", "max_gateway_sessions", limit, 413
+        )
+
+    async def member(name: str, text: bytes) -> bytes:
+        try:
+            reply, _ = await answer(hub, check_name(name), text, Form.SINGLE)
+        except ServiceError as error:
+            reply = error_reply(hub, error)
+        return b"%b:%b" % (to_json(name), reply)
+
+    tasks: list[asyncio.Task[bytes]] = []
+    for name, text in messages.items():
+        if tasks and len(tasks) % _SESSIONS_PER_TURN == 0:
+            await asyncio.sleep(0)
+        tasks.append(asyncio.create_task(member(name, bytes(text))))
+    members = [await task for task in tasks]
+    hub.metrics.http_seconds.observe(time.perf_counter() - started)
+    return b"{%b}" % b",".join(members)

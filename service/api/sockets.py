@@ -1,0 +1,164 @@
+"""The two WebSockets: `/stream` for samples and `/watch` for onlookers."""
+
+import asyncio
+import contextlib
+import time
+from urllib.parse import parse_qs
+
+from starlette.types import Scope, Send
+
+from service import errors
+from service.api.decoding import PIECE_BYTES, decode
+from service.api.encoding import Form, encode, to_json
+from service.api.http import error_reply
+from service.api.protocol import EXTENSION, Frame, Socket
+from service.api.samples import is_long
+from service.errors import ServiceError
+from service.sessions import views
+from service.sessions.feeding import Message, Outcome, feed
+from service.sessions.hub import Hub
+from service.store.interface import Head, Write
+
+_RESTARTING, _TRY_AGAIN_LATER, _REPLACED = 1012, 1013, 4409
+_WATCH_INTERVAL, _WATCH_ROWS = 0.05, 2000
+_POLL_INTERVAL = 0.25  # for changes made by other replicas
+
+
+class Sockets:
+    def __init__(self, hub: Hub) -> None:
+        self._hub, self._open = hub, 0
+        hub.metrics.sockets.set_function(lambda: self._open)
+
+    async def serve(self, name: str, route: str, scope: Scope, send: Send) -> None:
+        """Run a socket to its end. A `ServiceError` from here is a denial."""
+        hub, limit = self._hub, self._hub.settings.max_sockets
+        if self._open >= limit:
+            raise errors.over_limit("too many sockets are open", "max_sockets", limit, 503)
+        socket: Socket = scope["extensions"][EXTENSION]["socket"]
+        after = _requested_step(scope)
+
+        def on_write(write: Write) -> None:
+            if route == "watch" or write.erase or write.delete:
+                socket.poke()
+
+        self._open += 1
+        try:
+            with hub.listening(name, on_write):
+                head = (await views.summary(hub, name)).head
+                subprotocol = "kafserve" if "kafserve" in scope["subprotocols"] else None
+                await send({"type": "websocket.accept", "subprotocol": subprotocol})
+                code, reason = _RESTARTING, "the service is stopping"
+                try:
+                    if route == "stream":
+                        await _stream(hub, name, head.epoch, socket)
+                    else:
+                        await _watch(hub, name, head, after, socket)
+                except ServiceError as error:
+                    await socket.give([(False, error_reply(hub, error))])
+                    code = _TRY_AGAIN_LATER if error.status >= 500 else _REPLACED
+                    reason = error.code
+                if socket.is_open:
+                    await send({"type": "websocket.close", "code": code, "reason": reason})
+                    socket.discard_input()
+        finally:
+            self._open -= 1
+
+
+def _requested_step(scope: Scope) -> int | None:
+    for text in parse_qs(scope["query_string"].decode("latin-1")).get("after", ()):
+        if not (text.isascii() and text.isdigit() and len(text) < 18):
+            raise errors.invalid("after must be a step: a whole number from 0")
+        return int(text)
+    return None
+
+
+async def _stream(hub: Hub, name: str, epoch: int, socket: Socket) -> None:
+    while not socket.is_stopping:
+        if frames := await socket.take():
+            started = time.perf_counter()
+            await _answer(hub, name, epoch, socket, frames)
+            hub.metrics.socket_seconds.observe(time.perf_counter() - started)
+        elif not socket.is_open:
+            return
+        # A poke may have come with messages, which need not have reached the session.
+        if socket.was_poked():
+            found = await hub.read(name, hub.store.summary, name)
+            if not found or found.head.epoch != epoch:
+                raise errors.replaced(name)
+
+
+async def _answer(hub: Hub, name: str, epoch: int, socket: Socket, frames: list[Frame]) -> None:
+    max_rows = hub.settings.max_rows
+    if sum(len(payload) for is_binary, payload in frames if not is_binary) > PIECE_BYTES:
+        decoded = await hub.in_thread(_decode_all, frames, max_rows)
+    else:
+        decoded = _decode_all(frames, max_rows)
+    messages = [item for item in decoded if isinstance(item, Message)]
+    outcomes: list[Outcome] = []
+    try:
+        while len(outcomes) < len(messages):
+            outcomes += await feed(hub, name, messages[len(outcomes) :], epoch)
+    finally:
+        # Before trouble ends the socket, the messages that were stored get their replies.
+        if any(map(is_long, messages)):
+            await socket.give(await hub.in_thread(_replies, hub, decoded, outcomes))
+        else:
+            await socket.give(_replies(hub, decoded, outcomes))
+
+
+def _decode_all(frames: list[Frame], max_rows: int) -> list[Message | ServiceError]:
+    decoded: list[Message | ServiceError] = []
+    for is_binary, payload in frames:
+        try:
+            decoded.append(decode(payload, Form.BINARY if is_binary else Form.SINGLE, max_rows))
+        except ServiceError as error:
+            decoded.append(error if is_binary else _as_lines(payload, max_rows, error))
+    return decoded
+
+
+def _as_lines(payload: bytes, max_rows: int, error: ServiceError) -> Message | ServiceError:
+    """A frame has no content type, so NDJSON shows only as text after the first object."""
+    if "trailing characters" not in str(error):
+        return error
+    try:
+        return decode(payload, Form.LINES, max_rows)
+    except ServiceError as error_in_lines:
+        return error_in_lines
+
+
+def _replies(
+    hub: Hub, decoded: list[Message | ServiceError], outcomes: list[Outcome]
+) -> list[Frame]:
+    frames, remaining = [], iter(outcomes)
+    for item in decoded:
+        if isinstance(item, ServiceError):
+            frames.append((False, error_reply(hub, item)))
+        elif (outcome := next(remaining, None)) is None:
+            break
+        elif isinstance(outcome, ServiceError):
+            frames.append((False, error_reply(hub, outcome)))
+        else:
+            frames.append((item.form is Form.BINARY, encode(outcome, item.form)))
+    return frames
+
+
+async def _watch(hub: Hub, name: str, head: Head, after: int | None, socket: Socket) -> None:
+    """Follow the journal. A watcher has no queue: it only ever reads the latest steps."""
+    seen = head.step if after is None else min(after, head.step)
+    while socket.is_open and not socket.is_stopping:
+        socket.was_poked()
+        try:
+            now, columns = await asyncio.to_thread(
+                views.history, hub, name, seen, _WATCH_ROWS, True
+            )
+        except ServiceError as error:
+            raise (errors.replaced(name) if error.status == 404 else error) from None
+        if now.epoch != head.epoch:
+            raise errors.replaced(name)
+        if len(columns["step"]):
+            skipped, seen = int(columns["step"][0]) - seen - 1, int(columns["step"][-1])
+            await socket.give([(False, to_json(columns | {"skipped": skipped}))])
+        await asyncio.sleep(_WATCH_INTERVAL)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_POLL_INTERVAL if hub.store.shared else None):
+                await socket.take()

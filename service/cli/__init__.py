@@ -1,0 +1,15 @@
+"""The `kafserve` command."""
+
+import click
+
+from service.cli.operate import backup, key, start
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="kafserve")
+def main() -> None:
+    """Online prediction for sensor streams. Every option is also a KAFSERVE_* variable."""
+
+
+for command in start, key, backup:
+    main.add_command(command)

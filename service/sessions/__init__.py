@@ -1,0 +1,1 @@
+"""Named sessions: ordering, retries, loading and unloading."""

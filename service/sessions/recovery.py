@@ -1,0 +1,45 @@
+"""From a checkpoint and the journal after it, back to a stream."""
+
+import logging
+
+import numpy as np
+
+from kafcore import KafError, Stream
+from kafcore.stream.samples import Batch
+from service.sessions.packing import Damage, unpack_entries, unpack_snapshot
+from service.store.interface import Stored
+
+log = logging.getLogger("kafserve")
+
+
+def thaw(snapshot: bytes) -> Stream:
+    try:
+        return Stream.restore(unpack_snapshot(snapshot))
+    except KafError as error:
+        raise Damage(error) from error
+
+
+def recover(stored: Stored) -> tuple[Stream, bool]:
+    """The session's stream, and whether replaying gave the very results that were journalled."""
+    summary, checkpoint, chunks = stored
+    if checkpoint is None:
+        raise Damage("it has no checkpoint")
+    stream, is_exact = thaw(checkpoint.snapshot), True
+    if chunks:
+        entry = unpack_entries(chunks).between(stream.step, summary.head.step)
+        if entry.start != stream.step:
+            raise Damage(f"the journal lacks the steps after {stream.step}")
+        try:
+            results = stream.apply(Batch(entry.rows, entry.ids))
+        except KafError as error:
+            raise Damage(f"its journal does not replay: {error}") from error
+        is_exact = np.array_equal(results, entry.results, equal_nan=True)
+    if stream.step != summary.head.step:
+        raise Damage(f"the journal ends at step {stream.step}, not {summary.head.step}")
+    if not is_exact:
+        log.warning(
+            "session %r replayed with other results than it first gave, as after a change of "
+            "release or CPU; its stored replies stand",
+            summary.name,
+        )
+    return stream, is_exact

@@ -1,0 +1,198 @@
+"""One session in memory, and the changes to it that are on their way to the store."""
+
+import asyncio
+import itertools
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from kafcore import Stream
+from service import errors
+from service.sessions.committer import Conflict, Staged
+from service.sessions.packing import Damage, Entry, pack_snapshot
+from service.sessions.recovery import recover
+from service.store.interface import KEPT_STEPS, Checkpoint, Head, Write
+
+if TYPE_CHECKING:
+    from service.sessions.hub import Hub
+
+T = TypeVar("T")
+log = logging.getLogger("kafserve")
+
+# Work is counted in numbers touched, about a nanosecond each.
+_INLINE_WORK = 1_000_000
+_REPLAY_WORK = 500_000_000
+_ROW_OVERHEAD = 100
+_SESSION_BYTES = 4096
+
+# A random start keeps revisions and epochs from repeating across processes.
+unique_number = itertools.count(secrets.randbits(62)).__next__
+
+
+class Session:
+    """A name's state, whether or not a session exists under it. Use it through `Hub.perform`."""
+
+    def __init__(self, hub: "Hub", name: str) -> None:
+        self.hub, self.name = hub, name
+        self.lock = asyncio.Lock()
+        self.users = 0
+        self.changes = 0
+        self.weight = 0
+        self.staged: Staged | None = None
+        self.is_stale = True
+        self.revision: int | None = None  # once all that is staged is stored; None if absent
+        self.loaded: Stream | None = None
+        self.damage: Damage | None = None
+        self.epoch = 0
+        self.first_config = ""
+        self.updated_at = 0.0
+        self.checkpoint_step = 0
+        self._checkpoint_at = self._weigh_at = self._row_work = 0
+
+    @property
+    def stream(self) -> Stream:
+        if self.loaded is not None:
+            return self.loaded
+        raise (
+            errors.damaged(self.name, self.damage) if self.damage else errors.no_session(self.name)
+        )
+
+    @property
+    def head(self) -> Head:
+        if (stream := self.loaded) is None:
+            return Head(self.epoch, 0, 0, self.updated_at, b"")
+        return Head(self.epoch, stream.step, stream.size, self.updated_at, stream.tally.tobytes())
+
+    async def load(self, seize: bool) -> None:
+        if self.staged:
+            await asyncio.gather(self.stored(), return_exceptions=True)
+        self.is_stale, self.loaded, self.damage = True, None, None
+        if seize:
+            await asyncio.to_thread(self.hub.store.seize, self.name, unique_number())
+        stored = await asyncio.to_thread(self.hub.store.load, self.name)
+        self.revision = stored.summary.revision if stored else None
+        is_exact = True
+        if stored:
+            self.epoch, self.updated_at = stored.summary.head.epoch, stored.summary.head.updated_at
+            try:
+                self.loaded, is_exact = await self.hub.in_thread(recover, stored)
+            except Damage as damage:
+                log.error("session %r is damaged: %s", self.name, damage)
+                self.damage = damage
+        self.is_stale = False
+        if stored and stored.checkpoint and self.loaded:
+            self.first_config = stored.checkpoint.first_config
+            self._note_checkpoint(stored.checkpoint.step)
+            # Replicas that take turns would otherwise replay ever more at each turn.
+            if self.hub.store.shared and len(stored.chunks) > 32:
+                self._checkpoint_at = 0
+            if not is_exact:
+                self.stage_checkpoint(await self.checkpoint())
+
+    def is_quick(self, rows: int) -> bool:
+        """Whether so many rows can run on the event loop without holding others up."""
+        return (
+            rows * self._row_work <= _INLINE_WORK
+            and self.stream.config.algorithm in self.hub.compiled
+        )
+
+    async def compute(self, rows: int, function: Callable[[], T]) -> T:
+        if self.is_quick(rows):
+            return function()
+        await self.hub.compile(self.stream)
+        return await self.hub.in_thread(function)
+
+    async def pack(self, stream: Stream) -> bytes:
+        def pack() -> bytes:
+            return pack_snapshot(stream.snapshot(arrays=True))
+
+        return pack() if stream.nbytes < _INLINE_WORK else await self.hub.in_thread(pack)
+
+    @property
+    def needs_checkpoint(self) -> bool:
+        return self.stream.step >= self._checkpoint_at
+
+    async def checkpoint(self) -> Checkpoint:
+        stream = self.stream
+        config = stream.config.model_dump_json()
+        return Checkpoint(stream.step, config, self.first_config, await self.pack(stream))
+
+    # Staging never awaits, so whatever one action stages is committed together or not at all.
+
+    def stage(self, is_update: bool = True) -> Write:
+        """The write that the next commit will make for this session."""
+        write = self._open().write
+        if write.head is None:
+            self.revision = write.revision = unique_number()
+        if is_update:
+            self.updated_at = time.time()
+        self.changes += 1
+        write.head = self.head
+        if self.loaded and self.loaded.step >= self._weigh_at:
+            self._weigh()
+        return write
+
+    def stage_entries(self, entries: list[Entry]) -> None:
+        self.stage()
+        self._open().entries += entries
+
+    def stage_checkpoint(self, checkpoint: Checkpoint, is_update: bool = False) -> Write:
+        write = self.stage(is_update)
+        write.checkpoint = checkpoint
+        self._note_checkpoint(checkpoint.step)
+        return write
+
+    def stage_new_life(self, stream: Stream | None, snapshot: bytes = b"") -> Write:
+        """Put another stream, or none, under this name, and erase the journal."""
+        self._open().entries.clear()
+        self.loaded, self.damage, self.epoch = stream, None, unique_number()
+        if stream is None:
+            write = self.stage()
+        else:
+            config = stream.config.model_dump_json()
+            checkpoint = Checkpoint(stream.step, config, self.first_config, snapshot)
+            write = self.stage_checkpoint(checkpoint, is_update=True)
+        write.erase, write.delete = write.expected is not None, stream is None
+        return write
+
+    def confirm(self) -> None:
+        """Have the next commit check that no other replica has changed the session."""
+        if self.revision is not None:
+            self._open()
+
+    def _open(self) -> Staged:
+        if self.is_stale:
+            raise Conflict
+        if not (self.staged and self.staged.is_open):
+            self.staged = Staged(Write(self.name, self.revision, self.revision or 0), self._on_done)
+            self.hub.committer.add(self.staged)
+        return self.staged
+
+    async def stored(self) -> None:
+        """Wait until the store holds all that has been staged."""
+        if self.staged:
+            await self.hub.committer.wait_for(self.staged)
+
+    def _on_done(self, staged: Staged, succeeded: bool) -> None:
+        if self.staged is staged:
+            self.staged = None
+        if not succeeded:
+            self.is_stale = True
+        self.hub.after_commit(self, staged.write)
+
+    def _note_checkpoint(self, step: int) -> None:
+        config = self.stream.config
+        self._row_work = config.params.footprint(config.width or 1) + _ROW_OVERHEAD
+        self.checkpoint_step = step
+        self._checkpoint_at = step + min(KEPT_STEPS, _REPLAY_WORK // self._row_work + 1)
+        if config.inputs is None:
+            # The first sample settles the config, and with it the cost of a row.
+            self._checkpoint_at = 0
+        self._weigh()
+
+    def _weigh(self) -> None:
+        stream = self.stream
+        self._weigh_at = stream.step + min(1000, 8 + stream.step // 2)
+        self.hub.reweigh(self, stream.nbytes + _SESSION_BYTES)
