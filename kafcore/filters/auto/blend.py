@@ -1,0 +1,89 @@
+"""From the experts' outputs to one: a vote by recent error, then a regression on what it missed."""
+
+import math
+from typing import NamedTuple, Self
+
+from kafcore.compiled.arrays import Array, zeros
+from kafcore.compiled.jit import inlined
+from kafcore.compiled.linear import dot
+from kafcore.filters.auto.records import prefixed
+from kafcore.filters.auto.regression import TINY, Regression, include, solve
+from kafcore.filters.base import Parts
+
+MISSES = 2  # how many of the vote's past errors the regression sees
+_SHORT_WINDOW, _LONG_WINDOW, _STACK_WINDOW = 30, 300, 1000
+_FIRST_STACKED_STEP = 32
+
+
+class Blend(NamedTuple):
+    short_loss: Array
+    long_loss: Array
+    stack: Regression
+    outputs: Array  # scratch: each expert's
+    features: Array  # scratch: the outputs less the vote, then the vote's past errors
+    vote: Array  # scratch, as `[0]`
+
+    @classmethod
+    def create(cls, experts: int) -> Self:
+        short_loss, long_loss, outputs = zeros(3, experts)
+        stack = Regression.create(experts + MISSES)
+        return cls(short_loss, long_loss, stack, outputs, zeros(experts + MISSES), zeros(1))
+
+    def parts(self) -> Parts:
+        losses = {"short_loss": self.short_loss, "long_loss": self.long_loss}
+        return losses | prefixed("stack", self.stack.parts())
+
+
+@inlined
+def fading_rate(window: float, haste: float, steps: float) -> float:
+    """1/window in the end, but faster at first, so that the untrained steps soon fade."""
+    return min(1.0, max(1 / window, haste / steps))
+
+
+@inlined
+def combine(blend: Blend, misses: Array, low: float, high: float) -> float:
+    """The blend of `outputs`. They, and it, are held between `low` and `high`."""
+    outputs, features = blend.outputs, blend.features
+    least = math.inf
+    for k in range(len(outputs)):
+        outputs[k] = _within(outputs[k], low, high)
+        features[k] = math.sqrt(blend.short_loss[k]) * math.sqrt(blend.long_loss[k]) + TINY
+        least = min(least, features[k])
+    shares = departure = 0.0
+    for k in range(len(outputs)):
+        share = (least / features[k]) ** 8
+        shares += share
+        departure += share * (outputs[k] - outputs[0])
+    vote = blend.vote[0] = outputs[0] + departure / shares
+    for k in range(len(outputs)):
+        features[k] = outputs[k] - vote
+    for k in range(MISSES):
+        features[len(outputs) + k] = misses[k]
+    return _within(vote + dot(features, blend.stack.weights), low, high)
+
+
+@inlined
+def _within(value: float, low: float, high: float) -> float:
+    return min(value, high) if value > low else low  # NaN too
+
+
+@inlined
+def judge(blend: Blend, d: float, weight: float, surprise: float, steps: float) -> None:
+    """Follows `combine`. `surprise` is the squared error over its usual size."""
+    short_rate = weight * fading_rate(_SHORT_WINDOW, 3, steps)
+    long_rate = weight * fading_rate(_LONG_WINDOW, 3, steps)
+    for k in range(len(blend.outputs)):
+        loss = (d - blend.outputs[k]) ** 2 + TINY
+        blend.short_loss[k] = (1 - short_rate) * blend.short_loss[k] + short_rate * loss
+        blend.long_loss[k] = (1 - long_rate) * blend.long_loss[k] + long_rate * loss
+    rate = fading_rate(_STACK_WINDOW, 3, steps)
+    include(blend.stack, blend.features, d - blend.vote[0], weight / (1 + surprise / 25), rate)
+
+
+@inlined
+def restack(blend: Blend, noise: float, steps: float, scratch: Array) -> None:
+    for k in range(len(blend.features)):
+        blend.stack.gaps[k] = 100 * noise
+        blend.stack.weights[k] = 0.0
+    if steps >= _FIRST_STACKED_STEP:
+        solve(blend.stack, 0.01, scratch)
