@@ -6,6 +6,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from kafcore.compiled.jit import inlined
+
 Array: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
@@ -25,6 +27,7 @@ def counter() -> Integers:
     return np.zeros(1, np.int64)
 
 
+@inlined
 def padded(count: int) -> int:
     """`count` rounded up to whole cache lines of doubles, so that every row starts on one."""
     return -(-count // 8) * 8
@@ -32,7 +35,9 @@ def padded(count: int) -> int:
 
 def next_capacity(needed: int, limit: int) -> int:
     """Room for `needed` items and half as many again, but not far past `limit`."""
-    return padded(min(needed + needed // 2, limit))
+    capacity = padded(min(needed + needed // 2, limit))
+    # Rows a large power of two apart would compete for the same few lines of the cache.
+    return capacity if capacity % 128 else capacity + 8
 
 
 def enlarged(array: Array, *shape: int) -> Array:

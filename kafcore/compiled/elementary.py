@@ -53,4 +53,5 @@ def sincos(angles: Array, sines: Array, cosines: Array) -> None:
         store(cosines, i, _cos(r * r) * sign)
     if total(too_large) > 0:
         for i in range(len(angles)):
-            sines[i], cosines[i] = math.sin(angles[i]), math.cos(angles[i])
+            if abs(angles[i]) > _LARGEST_REDUCIBLE_ANGLE:
+                sines[i], cosines[i] = math.sin(angles[i]), math.cos(angles[i])

@@ -57,6 +57,13 @@ def apply_kernel(kernel: int, sigma: float, squared: Array, out: Array) -> None:
         store(out, i, fma(slope, s, 1.0) * exp(s * -1.0))
 
 
+@compiled
+def kernel_values(kernel: int, sigma: float, centres: Array, u: Array, out: Array) -> None:
+    """outᵢ = κ(cᵢ, u)"""
+    squared_distances(centres, u, out)
+    apply_kernel(kernel, sigma, out, out)
+
+
 @inlined
 def get_centre(centres: Array, index: int, out: Array) -> None:
     for j in range(len(out)):

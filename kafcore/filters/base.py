@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from kafcore.compiled.arrays import Array
 from kafcore.compiled.jit import compile_methods, inlined
+from kafcore.compiled.kernels import get_centre, set_centre
 
 # Samples may reach LARGEST_SAMPLE. A model whose numbers pass DIVERGED has blown up, and is
 # stopped while their squares are still finite.
@@ -20,7 +21,7 @@ MaxSize = Annotated[int, Field(ge=1, le=2**20, description="The most centres kep
 MatrixSize = Annotated[int, Field(ge=1, le=4096, description="The most centres kept.")]
 Ridge = Annotated[float, Field(ge=1e-10, le=1e10)]
 Forgetting = Annotated[
-    float, Field(gt=0, le=1, description="Factor λ by which the past fades per step.")
+    float, Field(ge=0.01, le=1, description="Factor λ by which the past fades per step.")
 ]
 
 Parts = dict[str, NDArray[Any]]
@@ -44,6 +45,12 @@ class Rescaling(NamedTuple):
         for j in range(len(u)):
             u[j] = within_reach(self.gain[j] * u[j] + self.shift[j])
 
+    def forward_centre(self, centres: Array, index: int, point: Array) -> None:
+        """Move a column of `centres`, and leave it in `point` too."""
+        get_centre(centres, index, point)
+        self.forward(point)
+        set_centre(centres, index, point)
+
     def forward_target(self, d: float) -> float:
         return within_reach(self.target_gain * d + self.target_shift)
 
@@ -51,7 +58,7 @@ class Rescaling(NamedTuple):
 class Model(Protocol):
     """A filter's state and parameters, as a NamedTuple of numbers and contiguous arrays.
 
-    `predict`, `learn`, `rescale` and `is_cramped` are compiled into the loop over rows.
+    `predict`, `learn`, `rescale` and any `Extras` are compiled into the loop over rows.
     """
 
     @property
@@ -66,9 +73,6 @@ class Model(Protocol):
 
     def rescale(self, change: Rescaling) -> None:
         """Go on describing the same function in other units."""
-
-    def is_cramped(self) -> bool:
-        """Whether the arrays must grow before the next `learn`."""
 
     def with_room(self, size: int) -> Self:
         """This model, in arrays that are not cramped by `size` centres."""
@@ -88,8 +92,15 @@ def is_bounded(value: float) -> bool:
 class Extras:
     """Compiled methods that a model may also have. These are their defaults."""
 
+    def is_cramped(self) -> bool:
+        """Whether the arrays must grow before the next `learn`."""
+        return False
+
+    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
+        """`predict` for many inputs, if that can be quicker. `work` has a place for each term."""
+
     def output_variance(self) -> float:
-        """The latest prediction's variance. If the algorithm `has_variance`, `learn` follows it."""
+        """The latest prediction's variance. With `has_variance`, it precedes each `learn`."""
         return 0.0
 
     def recall(self, u: Array) -> None:
@@ -100,9 +111,11 @@ class Extras:
         return d
 
 
-compile_methods(Model.predict, Model.learn, Model.rescale, Model.is_cramped)
-compile_methods(Extras.output_variance, Extras.recall, Extras.observe)
-compile_methods(Rescaling.forward, Rescaling.forward_target)
+compile_methods(Model.predict, Model.learn, Model.rescale)
+compile_methods(
+    Extras.is_cramped, Extras.predict_block, Extras.output_variance, Extras.recall, Extras.observe
+)
+compile_methods(Rescaling.forward, Rescaling.forward_centre, Rescaling.forward_target)
 
 
 class Algorithm(BaseModel):
@@ -124,6 +137,10 @@ class Algorithm(BaseModel):
     def footprint(self, inputs: int) -> int:
         """About how many numbers the model can grow to, and so the work of one step."""
         raise NotImplementedError
+
+    def terms(self, size: int) -> int:
+        """How many terms an output sums, given `size` centres."""
+        return size
 
     def context(self, inputs: int) -> int:
         """How many values the model's `recall` appends to each row."""

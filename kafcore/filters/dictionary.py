@@ -10,12 +10,13 @@ The papers let the dictionary grow without end. Here a full one drops the centre
 import math
 from typing import NamedTuple, Self
 
-from kafcore.compiled.arrays import Array, Integers, enlarged, next_capacity, zeros
+from kafcore.compiled.arrays import Array, Integers, counter, enlarged, next_capacity, padded, zeros
+from kafcore.compiled.blocks import expand_block
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.kernels import apply_kernel, get_centre, set_centre, squared_distances
 from kafcore.compiled.lanes import WIDTH, absolute, load, store
 from kafcore.compiled.linear import add_scaled, argmin, blend, dot
-from kafcore.filters.base import Parts, Rescaling, is_bounded
+from kafcore.filters.base import Parts, Rescaling, is_bounded, within_reach
 
 NEVER_MERGE = -1.0
 _REFITTED_CENTRES = 256
@@ -49,8 +50,20 @@ class Dictionary(NamedTuple):
     similarity: Array
     point: Array
 
+    @classmethod
+    def create(cls, rule: Rule, kernel: int, sigma: float, inputs: int) -> Self:
+        """An empty one, which needs `with_room` before it learns."""
+        columns = (zeros(0) for _ in range(5))
+        return cls._make(
+            (rule, kernel, sigma, counter(), zeros(inputs, 0), *columns, zeros(inputs))
+        )
+
     def predict(self, u: Array) -> float:
         return _evaluate(self, u)
+
+    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
+        coefficients = self.coefficients[: self.size[0]]
+        expand_block(self.kernel, self.sigma, self.centres, coefficients, inputs, work, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:
         rule, size = self.rule, self.size[0]
@@ -64,15 +77,13 @@ class Dictionary(NamedTuple):
         if not is_bounded(change):
             return False
 
-        if size == rule.max_size and not rule.fixed_budget:
-            rate = 0.5 / size
-            blend(self.density[:size], 1 - rate, rate, self.similarity)
+        note_visit(self)
         if merging:
             self.coefficients[nearest] += change
             if rule.fixed_budget:
                 _count_sample_in(self, nearest)
         else:
-            _add_centre(self, u, change)
+            add_centre(self, u, change)
         return True
 
     def rescale(self, change: Rescaling) -> None:
@@ -114,7 +125,7 @@ def _weigh(rule: Rule, e: float) -> float:
 @compiled
 def _evaluate(model: Dictionary, u: Array) -> float:
     """The output at `u`, leaving each centre's squared distance and kernel value in scratch."""
-    size = model.size[0]
+    size = padded(model.size[0])  # spare places have a coefficient of 0
     distances, similarity = model.distances[:size], model.similarity[:size]
     squared_distances(model.centres, u, distances)
     apply_kernel(model.kernel, model.sigma, distances, similarity)
@@ -137,8 +148,17 @@ def _count_sample_in(model: Dictionary, index: int) -> None:
     model.influence[index] += 1
 
 
+@inlined
+def note_visit(model: Dictionary) -> None:
+    """Once full, take the input last evaluated into the densities."""
+    size = model.size[0]
+    if size == model.rule.max_size and not model.rule.fixed_budget:
+        blend(model.density[:size], 1 - 0.5 / size, 0.5 / size, model.similarity)
+
+
 @compiled
-def _add_centre(model: Dictionary, u: Array, coefficient: float) -> None:
+def add_centre(model: Dictionary, u: Array, coefficient: float) -> int:
+    """Make the input last evaluated a centre, making room if need be. Returns its index."""
     rule, size = model.rule, model.size[0]
     index, dropped = size, 0.0
     if size < rule.max_size:
@@ -165,9 +185,11 @@ def _add_centre(model: Dictionary, u: Array, coefficient: float) -> None:
         model.density[index] = dot(model.influence[: model.size[0]], model.similarity)
     elif dropped != 0:
         # The nearest survivor takes over what it can of the dropped centre's term.
-        _evaluate(model, model.point)
+        squared_distances(model.centres, model.point, model.distances[:size])
         heir = argmin(model.distances[:size])
-        model.coefficients[heir] += dropped * model.similarity[heir]
+        apply_kernel(model.kernel, model.sigma, model.distances[heir:], model.similarity[:1])
+        model.coefficients[heir] += dropped * model.similarity[0]
+    return int(index)
 
 
 @compiled
@@ -175,20 +197,20 @@ def _rescale(model: Dictionary, change: Rescaling) -> None:
     """Move the centres, then restore the output at a spread of them by Gauss-Seidel sweeps."""
     size = model.size[0]
     stride = size // _REFITTED_CENTRES + 1
-    # Without a fixed budget density is a recent average, so it can start afresh.
-    wanted = model.density
+    wanted = model.density  # which is about to be set afresh
     for i in range(0, size, stride):
         wanted[i] = change.forward_target(_evaluate_at_centre(model, i))
     for i in range(size):
-        get_centre(model.centres, i, model.point)
-        change.forward(model.point)
-        set_centre(model.centres, i, model.point)
-        model.coefficients[i] *= change.target_gain
+        change.forward_centre(model.centres, i, model.point)
+        model.coefficients[i] = within_reach(model.coefficients[i] * change.target_gain)
     for _ in range(4):
         for i in range(0, size, stride):
             model.coefficients[i] += wanted[i] - _evaluate_at_centre(model, i)
     for i in range(size):
-        model.density[i] = 1.0
-        if model.rule.fixed_budget:
+        model.density[i] = model.influence[i] if model.rule.fixed_budget else 1.0
+    if model.rule.fixed_budget:
+        # Each centre of the spread stands for `stride` of them, so a small dictionary is exact.
+        for i in range(0, size, stride):
             _evaluate_at_centre(model, i)
-            model.density[i] = dot(model.influence[:size], model.similarity)
+            model.similarity[i] = 0.0
+            add_scaled(model.density[:size], stride * model.influence[i], model.similarity)

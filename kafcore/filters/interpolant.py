@@ -11,8 +11,9 @@ import math
 from typing import NamedTuple, Self
 
 from kafcore.compiled.arrays import Array, Integers, counter, enlarged, next_capacity, zeros
+from kafcore.compiled.blocks import expand_block
 from kafcore.compiled.jit import compiled, inlined
-from kafcore.compiled.kernels import apply_kernel, get_centre, set_centre, squared_distances
+from kafcore.compiled.kernels import get_centre, kernel_values, set_centre
 from kafcore.compiled.linear import add_scaled, argmin, dot
 from kafcore.compiled.matrices import border, cholesky, downdate, invert_factored, multiply
 from kafcore.filters.base import Parts, Rescaling
@@ -87,9 +88,13 @@ class Interpolant(NamedTuple):
 @compiled
 def evaluate(f: Interpolant, u: Array) -> float:
     k = f.similarity[: f.size[0]]
-    squared_distances(f.centres, u, k)
-    apply_kernel(f.kernel, f.sigma, k, k)
+    kernel_values(f.kernel, f.sigma, f.centres, u, k)
     return dot(k, f.coefficients)
+
+
+@inlined
+def evaluate_block(f: Interpolant, inputs: Array, work: Array, out: Array) -> None:
+    expand_block(f.kernel, f.sigma, f.centres, f.coefficients[: f.size[0]], inputs, work, out)
 
 
 @compiled
@@ -166,8 +171,7 @@ def fill_gram(f: Interpolant, ridge: float, out: Array) -> None:
     for i in range(size):
         row = out[i, :size]
         get_centre(f.centres, i, f.point)
-        squared_distances(f.centres, f.point, row)
-        apply_kernel(f.kernel, f.sigma, row, row)
+        kernel_values(f.kernel, f.sigma, f.centres, f.point, row)
         row[i] += ridge
 
 
@@ -188,9 +192,7 @@ def invert(f: Interpolant) -> None:
 def move(f: Interpolant, change: Rescaling) -> None:
     """Carry the centres and their values over to new units."""
     for i in range(f.size[0]):
-        get_centre(f.centres, i, f.point)
-        change.forward(f.point)
-        set_centre(f.centres, i, f.point)
+        change.forward_centre(f.centres, i, f.point)
         f.values[i] = change.forward_target(f.values[i])
     invert(f)
     fit(f)

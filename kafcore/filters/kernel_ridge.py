@@ -12,6 +12,7 @@ from kafcore.filters.interpolant import (
     Interpolant,
     choose_slot,
     evaluate,
+    evaluate_block,
     fit,
     mend,
     move,
@@ -29,6 +30,9 @@ class KernelRidge(NamedTuple):
 
     def predict(self, u: Array) -> float:
         return evaluate(self.samples, u)
+
+    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
+        evaluate_block(self.samples, inputs, work, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:
         f, size = self.samples, self.size[0]

@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 from pydantic import Field, model_validator
 
-from kafcore.compiled.arrays import counter, zeros
 from kafcore.compiled.kernels import KERNELS
 from kafcore.filters.base import KernelAlgorithm, MaxSize, Model, StepSize, Width
 from kafcore.filters.dictionary import Dictionary, Rule
@@ -16,7 +15,13 @@ _QMKRSL_PAPER = (
 
 
 class KLMS(KernelAlgorithm):
-    """Kernel least mean squares: every sample becomes a centre, with coefficient η·e."""
+    """Kernel least mean squares: every sample becomes a centre, with coefficient η·e.
+
+    >>> from kafcore import KLMS
+    >>> result = KLMS(sigma=1.0).run([[1.0]] * 3, [8.0] * 3)
+    >>> result.y.tolist(), result.size.tolist()
+    ([0.0, 4.0, 6.0], [1, 2, 3])
+    """
 
     name = "klms"
     citation = "Liu, Pokharel and Príncipe, The Kernel Least-Mean-Square Algorithm, 2008"
@@ -36,27 +41,19 @@ class KLMS(KernelAlgorithm):
 
     def model(self, inputs: int) -> Model:
         rule = Rule(**self.fixed_rule | self.model_dump(include=set(Rule._fields)))
-        nothing = zeros(0)
-        return Dictionary(
-            rule,
-            KERNELS[self.kernel],
-            self.sigma,
-            size=counter(),
-            centres=zeros(inputs, 0),
-            coefficients=nothing,
-            density=nothing,
-            influence=nothing,
-            distances=nothing,
-            similarity=nothing,
-            point=zeros(inputs),
-        )
+        return Dictionary.create(rule, KERNELS[self.kernel], self.sigma, inputs)
 
     def footprint(self, inputs: int) -> int:
         return self.max_size * (inputs + 4)
 
 
 class QKLMS(KLMS):
-    """Quantised KLMS: a sample close to a centre updates that centre instead."""
+    """Quantised KLMS: a sample close to a centre updates that centre instead.
+
+    >>> from kafcore import QKLMS
+    >>> QKLMS(sigma=1.0, radius=0.5).run([[1.0], [1.4], [2.0]], [8.0] * 3).size.tolist()
+    [1, 1, 2]
+    """
 
     name = "qklms"
     citation = "Chen, Zhao, Zhu and Príncipe, Quantized Kernel Least Mean Square Algorithm, 2012"
@@ -82,7 +79,12 @@ class QKLMS_FB(QKLMS):
 
 
 class KMC(KLMS):
-    """Kernel maximum correntropy: KLMS that gives large errors little weight."""
+    """Kernel maximum correntropy: KLMS that gives large errors little weight.
+
+    >>> from kafcore import KMC
+    >>> KMC(sigma=1.0).run([[1.0]] * 3, [1.0, 1000.0, 1.0]).y.round(2).tolist()
+    [0.0, 0.44, 0.44]
+    """
 
     name = "kmc"
     citation = (

@@ -20,7 +20,7 @@ from kafcore.filters.base import (
     Width,
     is_bounded,
 )
-from kafcore.filters.interpolant import NO_SLOT, choose_slot, evaluate, fit
+from kafcore.filters.interpolant import NO_SLOT, choose_slot, evaluate, evaluate_block, fit
 from kafcore.filters.posterior import (
     Posterior,
     absorb,
@@ -50,6 +50,9 @@ class Recursion(NamedTuple):
     def output_variance(self) -> float:
         power = self.power[0] / self.power[1] if self.power[1] > 0 else 1.0
         return float(power * (self.noise + variance(self.posterior)))
+
+    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
+        evaluate_block(self.posterior.mean, inputs, work, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:
         if not is_bounded((d - y) / self.noise):

@@ -12,10 +12,20 @@ import numpy as np
 from pydantic import Field
 
 from kafcore.compiled.arrays import Array, Integers, counter, enlarged, padded, zeros
+from kafcore.compiled.blocks import scan_block
 from kafcore.compiled.elementary import sincos
 from kafcore.compiled.jit import compiled, inlined
+from kafcore.compiled.lanes import WIDTH, fma, lane_numbers, load, store, where_less
 from kafcore.compiled.linear import add_scaled, assign, combine_rows, dot
-from kafcore.filters.base import KernelAlgorithm, Model, Parts, Rescaling, StepSize, is_bounded
+from kafcore.filters.base import (
+    KernelAlgorithm,
+    Model,
+    Parts,
+    Rescaling,
+    StepSize,
+    is_bounded,
+    within_reach,
+)
 
 # The spectrum of a Matérn ν kernel is Student's t with 2ν degrees of freedom.
 _DEGREES_OF_FREEDOM = {"laplacian": 1, "matern32": 3}
@@ -36,6 +46,11 @@ class RandomFeatures(NamedTuple):
     def predict(self, u: Array) -> float:
         return _evaluate(self, u)
 
+    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
+        scan_block(inputs, self.frequencies, self.features, False, work)
+        for r in range(len(out)):
+            out[r] = _output(self, work[r])
+
     def learn(self, u: Array, d: float, y: float) -> bool:
         if not is_bounded(self.step_size * (d - y)):
             return False
@@ -47,9 +62,6 @@ class RandomFeatures(NamedTuple):
 
     def rescale(self, change: Rescaling) -> None:
         _rescale(self, change)
-
-    def is_cramped(self) -> bool:
-        return False
 
     def with_room(self, size: int) -> Self:
         return self
@@ -65,8 +77,13 @@ class RandomFeatures(NamedTuple):
 
 @inlined
 def _evaluate(model: RandomFeatures, u: Array) -> float:
-    cosines, sines, angles = model.waves[0], model.waves[1], model.waves[2]
-    combine_rows(u, model.frequencies, angles)
+    combine_rows(u, model.frequencies, model.waves[2])
+    return _output(model, model.waves[2])
+
+
+@inlined
+def _output(model: RandomFeatures, angles: Array) -> float:
+    cosines, sines = model.waves[0], model.waves[1]
     sincos(angles, sines, cosines)
     # The padding has frequency 0, so its sine is 0, and the weight of its cosine is never set.
     y = dot(model.weights[0], cosines) + dot(model.weights[1], sines)
@@ -77,7 +94,10 @@ def _evaluate(model: RandomFeatures, u: Array) -> float:
 def _raise_output(model: RandomFeatures, amount: float) -> None:
     """Ω += amount·φ at the input last evaluated. As ‖φ‖ = 1, its output rises by `amount`."""
     factor = amount / math.sqrt(model.features)
-    add_scaled(model.weights[0, : model.features], factor, model.waves[0])
+    weights, cosines = model.weights[0], model.waves[0]
+    for i in range(0, len(weights), WIDTH):
+        step = where_less(lane_numbers(), model.features - i, factor, 0.0)
+        store(weights, i, fma(step, load(cosines, i), load(weights, i)))
     add_scaled(model.weights[1], factor, model.waves[1])
 
 
@@ -90,7 +110,8 @@ def _rescale(model: RandomFeatures, change: Rescaling) -> None:
     # Turning each pair of weights through its phase at the shift undoes the shift exactly.
     _evaluate(model, change.shift)
     for i in range(model.features):
-        a, b = change.target_gain * model.weights[0, i], change.target_gain * model.weights[1, i]
+        a = within_reach(change.target_gain * model.weights[0, i])
+        b = within_reach(change.target_gain * model.weights[1, i])
         cosine, sine = model.waves[0, i], model.waves[1, i]
         model.weights[0, i], model.weights[1, i] = a * cosine - b * sine, a * sine + b * cosine
     for _ in range(8):
@@ -99,7 +120,12 @@ def _rescale(model: RandomFeatures, change: Rescaling) -> None:
 
 
 class KLMS_RFN(KernelAlgorithm):
-    """KLMS on random features: fixed memory and a fixed, very small cost per step."""
+    """KLMS on random features: fixed memory and a fixed, very small cost per step.
+
+    >>> from kafcore import KLMS_RFN
+    >>> KLMS_RFN(sigma=1.0, features=50).run([[1.0]] * 3, [8.0] * 3).y.round(6).tolist()
+    [0.0, 4.0, 6.0]
+    """
 
     name = "klms_rfn"
     citation = "A Kernel Least Mean Square Algorithm Based on Randomized Feature Networks"
@@ -127,6 +153,9 @@ class KLMS_RFN(KernelAlgorithm):
             waves=zeros(3, columns),
             wanted=zeros(anchors),
         )
+
+    def terms(self, size: int) -> int:
+        return self.features
 
     def footprint(self, inputs: int) -> int:
         return self.features * (inputs + 5) + _ANCHORS * inputs

@@ -1,11 +1,12 @@
 """A stream's arrays, and the compiled loop that works on them."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from kafcore.compiled.arrays import Array, zeros
+from kafcore.compiled.arena import gathered
+from kafcore.compiled.arrays import Array, padded, zeros
+from kafcore.compiled.blocks import ROWS
 from kafcore.compiled.jit import entry_point
 from kafcore.errors import Diverged, InvalidSample
 from kafcore.filters.base import LARGEST_SAMPLE, Parts
@@ -16,7 +17,12 @@ from kafcore.stream.lags import DelayLine
 from kafcore.stream.metrics import TALLY_SHAPE
 from kafcore.stream.scaling import Scaler
 
+Savepoint = tuple[loop.State, Array, Array]
+
 NOT_LATE = np.empty(0)
+_NO_BLOCK = np.empty((0, 0)), np.empty((0, 0))
+_BLOCK_ROWS, _BLOCK_NUMBERS = 64, 2**16  # at most
+_ARRAY_BYTES = 150  # of the Python object
 _loops: dict[type, Callable[..., tuple[int, int]]] = {}
 
 
@@ -27,7 +33,8 @@ class Engine:
         width = config.width + algorithm.context(config.width)
         model = algorithm.model(config.width).with_room(size)
         model.size[0] = size
-        self.state = loop.State(
+        self._terms = algorithm.terms
+        state = loop.State(
             model,
             Scaler.create(algorithm.standardized, algorithm.unseen_input, width),
             DelayLine.create(config.lag_list),
@@ -39,25 +46,32 @@ class Engine:
             raw=np.zeros(width),
             scaled=np.zeros(width),
         )
+        self.inputs = config.input_count or 0
+        self._adopt(state)
 
-    @property
-    def is_compiled(self) -> bool:
-        return type(self.state.model) in _loops
+    def _adopt(self, state: loop.State) -> None:
+        self.state, self._memory, self._arrays = gathered(state)
 
     def compile(self) -> Callable[..., tuple[int, int]]:
         kind = type(self.state.model)
         if kind not in _loops:
-            example = self.state, loop.LEARN, zeros(1, 1), zeros(1, 1), NOT_LATE
+            example = self.state, loop.LEARN, zeros(1, 1), zeros(1, 1), NOT_LATE, _NO_BLOCK
             _loops[kind] = entry_point(loop.run_rows, kind.__name__, *example)
         return _loops[kind]
 
     def run(
-        self, mode: int, rows: Array, out: Array, late: Array = NOT_LATE, first: int = 0
+        self,
+        mode: int,
+        rows: Array,
+        out: Array,
+        late: Array = NOT_LATE,
+        first: int = 0,
+        block: loop.Block = _NO_BLOCK,
     ) -> None:
         """Fill `out` from `rows`, which errors number from `first`. Rows before one stand."""
         run_rows = _loops.get(type(self.state.model)) or self.compile()
         while True:
-            done, status = run_rows(self.state, mode, rows, out, late)
+            done, status = run_rows(self.state, mode, rows, out, late, block)
             if status == loop.DONE:
                 return
             rows, out, first = rows[done:], out[done:], first + done
@@ -70,19 +84,31 @@ class Engine:
                     f"row {first}: the filter diverged; lower its step size or standardize"
                 )
             model = self.state.model
-            self.state = self.state._replace(model=model.with_room(int(model.size[0])))
+            self._adopt(self.state._replace(model=model.with_room(int(model.size[0]))))
 
-    def savepoint(self) -> Callable[[], None]:
-        """A function that brings the engine back to where it is now."""
-        state = self.state
-        copies = [(array, array.copy()) for array in _arrays(state)]
+    def predict(self, rows: Array) -> Array:
+        """The output for each row. The rows need no target."""
+        model, count = self.state.model, len(rows)
+        if count < 4 * ROWS or not hasattr(model, "predict_block"):
+            out = np.empty((count, 1))
+            self.run(loop.PREDICT, rows, out)
+            return out[:, 0]
+        terms = padded(self._terms(int(model.size[0])))
+        at_once = min(count, _BLOCK_ROWS, _BLOCK_NUMBERS // max(terms, 1) + 4 * ROWS)
+        at_once -= at_once % ROWS
+        out, block = (
+            np.empty((1, count)),
+            (zeros(at_once, len(self.state.raw)), zeros(at_once, terms)),
+        )
+        self.run(loop.PREDICT, rows, out, block=block)
+        return out[0]  # type: ignore[no-any-return]
 
-        def go_back() -> None:
-            self.state = state
-            for array, copy in copies:
-                array[...] = copy
+    def savepoint(self) -> Savepoint:
+        return self.state, self._memory, self._memory.copy()
 
-        return go_back
+    def go_back(self, savepoint: Savepoint) -> None:
+        self.state, self._memory, contents = savepoint
+        self._memory[:] = contents
 
     def parts(self) -> dict[str, Parts]:
         """Views of all that a snapshot holds, by section."""
@@ -97,12 +123,4 @@ class Engine:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes + 256 for array in _arrays(self.state))
-
-
-def _arrays(group: tuple[Any, ...]) -> Iterator[Any]:
-    for member in group:
-        if type(member) is np.ndarray:
-            yield member
-        elif isinstance(member, tuple):
-            yield from _arrays(member)
+        return self._memory.nbytes + _ARRAY_BYTES * self._arrays

@@ -4,11 +4,9 @@ import math
 from collections import OrderedDict
 from collections.abc import Sequence
 
-import numpy as np
-
 from kafcore.compiled.arrays import Array
 from kafcore.errors import IdInUse, InvalidSample, UnknownId
-from kafcore.stream.engine import NOT_LATE, Engine
+from kafcore.stream.engine import Engine
 
 MOST_PENDING = 10_000
 MOST_PENDING_NUMBERS = 2**21
@@ -19,33 +17,48 @@ class Pending:
     """The memos of the rows that wait, oldest first. Past the limit the oldest expires."""
 
     def __init__(self) -> None:
-        self.memos: OrderedDict[str, Array] = OrderedDict()
+        self.memos: OrderedDict[str, tuple[int, Array]] = OrderedDict()  # each with its turn
+        self._turns = 0
+
+    def add(self, id: str, memo: Array) -> None:
+        self._turns += 1
+        self.memos[id] = self._turns, memo.copy()
 
     def run(
         self, engine: Engine, mode: int, rows: Array, ids: Sequence[str | None], out: Array
     ) -> None:
         """Run rows with ids through `engine`. On error, no id has come or gone."""
-        # One row fails before it changes anything, so only a batch pays for a copy.
-        memos = self.memos if len(ids) == 1 else self.memos.copy()
-        has_inputs = np.count_nonzero(~np.isnan(rows[:, :-1]), axis=1)
-        for i, id in enumerate(ids):
-            has_target = not math.isnan(rows[i, -1])
-            is_label = id is not None and has_target and not has_inputs[i]
-            if id is not None and not (isinstance(id, str) and 0 < len(id) <= LONGEST_ID):
-                raise InvalidSample(f"row {i}: id must be text of 1 to {LONGEST_ID} characters")
-            if is_label and id not in memos:
-                raise UnknownId(f"row {i}: id {id!r} is unknown, has expired or has its label")
-            if not is_label and id in memos:
-                raise IdInUse(f"row {i}: id {id!r} already waits for its label")
-            late = memos[id] if id is not None and is_label else NOT_LATE
-            engine.run(mode, rows[i : i + 1], out[i : i + 1], late, first=i)
-            if id is not None and is_label:
-                del memos[id]
-            elif id is not None and not has_target:
-                memos[id] = engine.state.memo.copy()
-                if len(memos) > pending_limit(engine):
-                    memos.popitem(last=False)
-        self.memos = memos
+        turns, gone = self._turns, list[tuple[str, tuple[int, Array]]]()
+        try:
+            for i, id in enumerate(ids):
+                gone += self._run_row(engine, mode, rows[i : i + 1], id, out[i : i + 1], i)
+        except BaseException:
+            if gone or self._turns > turns:
+                entries = sorted([*self.memos.items(), *gone], key=lambda entry: entry[1][0])
+                self.memos = OrderedDict(entry for entry in entries if entry[1][0] <= turns)
+            raise
+
+    def _run_row(
+        self, engine: Engine, mode: int, row: Array, id: str | None, out: Array, number: int
+    ) -> list[tuple[str, tuple[int, Array]]]:
+        """Returns the entries that the row removed."""
+        if id is None:
+            engine.run(mode, row, out, first=number)
+            return []
+        if not (isinstance(id, str) and 0 < len(id) <= LONGEST_ID):
+            raise InvalidSample(f"row {number}: id must be text of 1 to {LONGEST_ID} characters")
+        *inputs, d = row[0].tolist()
+        if not math.isnan(d) and all(map(math.isnan, inputs)):
+            if id not in self.memos:
+                raise UnknownId(f"row {number}: id {id!r} is unknown, has expired or has its label")
+            engine.run(mode, row, out, self.memos[id][1], first=number)
+            return [(id, self.memos.pop(id))]
+        if id in self.memos:
+            raise IdInUse(f"row {number}: id {id!r} already waits for its label")
+        engine.run(mode, row, out, first=number)
+        if math.isnan(d):
+            self.add(id, engine.state.memo)
+        return [self.memos.popitem(last=False)] if len(self.memos) > pending_limit(engine) else []
 
 
 def pending_limit(engine: Engine) -> int:

@@ -17,6 +17,8 @@ LEARN, PAUSED, PREDICT, FORECAST = range(4)
 # Why the loop stopped.
 DONE, CRAMPED, OUT_OF_RANGE, DIVERGING = range(4)
 
+Block = tuple[Array, Array]  # scratch for many rows: their inputs, and their terms
+
 
 class State(NamedTuple):
     model: Any
@@ -32,12 +34,17 @@ class State(NamedTuple):
     scaled: Array  # scratch: the same in the model's units
 
 
-def run_rows(state: State, mode: int, rows: Array, out: Array, late: Array) -> tuple[int, int]:
+def run_rows(
+    state: State, mode: int, rows: Array, out: Array, late: Array, block: Block
+) -> tuple[int, int]:
     """Process `rows` (inputs, then target) into `out`; return the rows done and why it stopped.
 
     If `late` is not empty, it is the memo of an earlier row and `rows` holds that row's label.
+    A `block` that is not empty asks for predictions, that many at once, in `out[0]`.
     The row at which the loop stops has changed nothing.
     """
+    if len(block[0]):
+        return _predict_blocks(state, rows, out, block[0], block[1])
     count, inputs = len(rows), len(state.held) - 1
     model, scaler, raw, scaled = state.model, state.scaler, state.raw, state.scaled
     # With only lags for inputs, each row's `next` is the following row's y: hence one more turn.
@@ -87,6 +94,26 @@ def run_rows(state: State, mode: int, rows: Array, out: Array, late: Array) -> t
                 assign(state.memo, raw)
                 state.memo[-2], state.memo[-1] = y, width
     return count, DONE
+
+
+@inlined
+def _predict_blocks(
+    state: State, rows: Array, out: Array, inputs: Array, work: Array
+) -> tuple[int, int]:
+    for first in range(0, len(rows), len(inputs)):
+        count = min(len(inputs), len(rows) - first)
+        for r in range(count):
+            if not _in_range(rows[first + r]):
+                return first + r, OUT_OF_RANGE
+            _gather(state, rows[first + r])
+            scaling.scale_inputs(state.scaler, state.raw, inputs[r])
+        outputs = out[0, first : first + count]
+        state.model.predict_block(inputs, work, outputs)
+        for r in range(count):
+            outputs[r] = scaling.unscale_target(state.scaler, outputs[r])
+            if not is_bounded(outputs[r]):
+                return first + r, DIVERGING
+    return len(rows), DONE
 
 
 @inlined

@@ -1,8 +1,20 @@
 """What `update` and `run` return."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 from kafcore.compiled.arrays import Array
+
+
+def _column(name: str, kind: Callable[[Any], Any] = float) -> Any:
+    def read(result: "Result") -> Any:
+        if name not in result._columns:
+            return None
+        value = result._values[result._columns.index(name)]
+        return kind(value) if isinstance(value, float) else value.astype(kind)
+
+    return functools.cached_property(read)
 
 
 class Result(tuple[Any, Any]):
@@ -11,34 +23,29 @@ class Result(tuple[Any, Any]):
     They are numbers from `update` and arrays from `run`; those that do not apply are None.
     """
 
-    y: Any
-    e: Any
     step: int
-    size: Any
-    next: Any = None
-    lower: Any = None
-    upper: Any = None
-    outlier: Any = None
-    variance: Any = None
+    _columns: tuple[str, ...]
+    _values: Any  # one for each column
+
+    y: Any = property(lambda result: result[0])
+    e: Any = property(lambda result: result[1])
+    size = _column("size", int)
+    next = _column("next")
+    lower = _column("lower")
+    upper = _column("upper")
+    outlier = _column("outlier", bool)
+    variance = _column("variance")
 
     @classmethod
     def of_row(cls, columns: tuple[str, ...], out: Array, step: int) -> Self:
-        values = dict(zip(columns, out.tolist()[0], strict=False), step=step)
-        values["size"] = int(values["size"])
-        if values["e"] != values["e"]:
-            values["e"] = None
-        if "outlier" in values:
-            values["outlier"] = values["outlier"] == 1
-        result = cls((values["y"], values["e"]))
-        result.__dict__ = values
+        values = out.tolist()[0]
+        e = values[1]
+        result = cls((values[0], e if e == e else None))
+        result.step, result._columns, result._values = step, columns, values
         return result
 
     @classmethod
     def of_rows(cls, columns: tuple[str, ...], out: Array, step: int) -> Self:
-        kinds = {"size": int, "outlier": bool}
-        values: dict[str, Any] = {
-            name: out[:, j].astype(kinds.get(name, float)) for j, name in enumerate(columns)
-        }
-        result = cls((values["y"], values["e"]))
-        result.__dict__ = values | {"step": step}
+        result = cls((out[:, 0].copy(), out[:, 1].copy()))
+        result.step, result._columns, result._values = step, columns, out.T
         return result

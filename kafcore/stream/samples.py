@@ -1,13 +1,17 @@
 """From what users pass (lists, arrays, inputs by name) to checked rows of float64."""
 
+import contextlib
+import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from kafcore.compiled.arrays import Array
 from kafcore.errors import DimensionMismatch, InvalidSample, unknown
 from kafcore.stream.config import Config
+
+_SEQUENCES = {list, tuple, np.ndarray}
 
 
 class Batch(NamedTuple):
@@ -16,6 +20,38 @@ class Batch(NamedTuple):
     rows: Array  # C-contiguous: the inputs, then the target
     ids: Sequence[str | None] | None = None
     names: list[str] | None = None  # of the inputs, when they came by name
+
+
+class Row(NamedTuple):
+    """A batch of one sample, to be filled again and again."""
+
+    table: Array
+    inputs: Array  # a view
+
+    @classmethod
+    def create(cls, inputs: int) -> Self:
+        table = np.empty((1, inputs + 1))
+        return cls(table, table[0, :-1])
+
+
+def fill_row(row: Row, u: Any, d: Any) -> bool:
+    """The quick way in for a plain sample. False for any other, which `one_row` will judge."""
+    table, inputs = row
+    try:
+        if u is not None or len(inputs):
+            if type(u) not in _SEQUENCES or len(u) != len(inputs):
+                return False
+            inputs[...] = u
+        table[0, -1] = d
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def is_plain_table(u: Any, inputs: int) -> bool:
+    """Whether compiled code can read `u` where it is, as rows of that many inputs."""
+    is_table = type(u) is np.ndarray and u.shape[1:] == (inputs,)
+    return bool(is_table and u.dtype == np.float64 and u.flags.c_contiguous and u.flags.aligned)
 
 
 def is_one_row(u: Any) -> bool:
@@ -80,6 +116,10 @@ def _is_irregular(rows: Sequence[Any]) -> bool:
 
 
 def _table(rows: Any) -> Array:
+    if type(rows) is list and set(map(type, rows)) == {list} and len(set(map(len, rows))) == 1:
+        with contextlib.suppress(TypeError, ValueError, OverflowError):  # explained below
+            flat = np.fromiter(itertools.chain.from_iterable(rows), float, len(rows) * len(rows[0]))
+            return flat.reshape(len(rows), len(rows[0]))
     try:
         table = _numbers(rows, "u")
     except InvalidSample:

@@ -28,7 +28,7 @@ def write(config: Config, step: int, engine: Engine | None, pending: Pending) ->
     if pending.memos:
         snapshot["pending"] = {
             "ids": list(pending.memos),
-            "rows": np.array([*pending.memos.values()]),
+            "rows": np.array([memo for _, memo in pending.memos.values()]),
         }
     return snapshot
 
@@ -82,7 +82,8 @@ def read(snapshot: Any) -> tuple[Config, int, Engine | None, Pending]:
         if len(set(ids)) != len(ids) or len(ids) > pending_limit(engine):
             raise InvalidSnapshot("the snapshot's pending.ids are repeated or too many")
         rows = _array(snapshot, "pending", "rows", np.empty((len(ids), len(engine.state.memo))))
-        pending.memos.update(zip(ids, map(np.copy, rows), strict=True))
+        for id, memo in zip(ids, rows, strict=True):
+            pending.add(id, memo)
     return config, step, engine, pending
 
 

@@ -14,7 +14,15 @@ from kafcore.stream.engine import Engine
 from kafcore.stream.labels import Pending
 from kafcore.stream.metrics import TALLY_SHAPE, summarize
 from kafcore.stream.results import Result
-from kafcore.stream.samples import Batch, is_one_row, many_rows, one_row
+from kafcore.stream.samples import (
+    Batch,
+    Row,
+    fill_row,
+    is_one_row,
+    is_plain_table,
+    many_rows,
+    one_row,
+)
 
 
 class Stream:
@@ -36,12 +44,18 @@ class Stream:
         self.config, self.step, self._engine, self._pending = config, step, engine, pending
         self.columns = config.columns
         self._mode = loop.LEARN if config.learning else loop.PAUSED
+        # `update` reuses these, as making arrays would cost more than most filters' step.
+        self._row, self._out = Row.create(config.input_count or 0), np.empty((1, len(self.columns)))
 
     def update(self, u: Any = None, d: float | None = None, *, id: str | None = None) -> Result:
         """Predict one sample and, if it has a target `d`, learn from it."""
-        batch = one_row(self.config, u, d, id)
         with self._lock:
-            return Result.of_row(*self._apply(batch))
+            engine = self._engine
+            if engine is None or id is not None or not fill_row(self._row, u, d):
+                return Result.of_row(*self._apply(one_row(self.config, u, d, id)))
+            engine.run(self._mode, self._row.table, self._out)
+            self.step += 1
+            return Result.of_row(self.columns, self._out, self.step)
 
     def run(
         self, u: Any = None, d: Any = None, *, ids: Sequence[str | None] | None = None
@@ -68,15 +82,15 @@ class Stream:
 
         self._check(engine, rows)
         out = np.empty((len(rows), len(self.columns)))
-        go_back = engine.savepoint() if len(rows) > 1 else None
+        savepoint = engine.savepoint() if len(rows) > 1 else None
         try:
             if batch.ids is None:
                 engine.run(self._mode, rows, out)
             else:
                 self._pending.run(engine, self._mode, rows, batch.ids, out)
         except BaseException:
-            if go_back:
-                go_back()
+            if savepoint:
+                engine.go_back(savepoint)
             raise
         self.step += len(rows)
         return self.columns, out, self.step
@@ -97,7 +111,7 @@ class Stream:
 
     @staticmethod
     def _check(engine: Engine, rows: Array) -> None:
-        given, expected = rows.shape[1] - 1, len(engine.state.held) - 1
+        given, expected = rows.shape[1] - 1, engine.inputs
         if given != expected:
             raise DimensionMismatch(f"u has {given} values; this session takes {expected}")
         if rows.dtype != np.float64 or not rows.flags.c_contiguous:
@@ -105,18 +119,20 @@ class Stream:
 
     def predict(self, u: Any) -> Any:
         """The output for one row (a number) or for many (an array). Changes nothing."""
+        if self._engine and is_plain_table(u, self._engine.inputs):
+            with self._lock:
+                return self._engine.predict(u)
         if is_one_row(u):
             return float(self.evaluate(one_row(self.config, u, None))[0])
         return self.evaluate(many_rows(self.config, u, None))
 
     def evaluate(self, batch: Batch) -> Array:
         """`predict` on prepared rows."""
-        out = np.empty((len(batch.rows), 1))
         with self._lock:
-            if len(out) and (engine := self._engine or self._with_inputs_of(batch)._engine):
+            if len(batch.rows) and (engine := self._engine or self._with_inputs_of(batch)._engine):
                 self._check(engine, batch.rows)
-                engine.run(loop.PREDICT, batch.rows, out)
-        return out[:, 0]
+                return engine.predict(batch.rows)
+        return np.empty(0)
 
     def forecast(self, steps: int) -> Array:
         """The next `steps` values, each fed back as a lag of the following. Changes nothing."""
@@ -127,11 +143,11 @@ class Stream:
         with self._lock:
             if self._engine is None:
                 return np.zeros(steps)
-            out, go_back = np.empty((steps, len(self.columns))), self._engine.savepoint()
+            out, savepoint = np.empty((steps, len(self.columns))), self._engine.savepoint()
             try:
                 self._engine.run(loop.FORECAST, np.full((steps, 1), np.nan), out)
             finally:
-                go_back()
+                self._engine.go_back(savepoint)
         return out[:, 0].copy()
 
     def configure(self, changes: Mapping[str, Any]) -> None:
@@ -142,9 +158,8 @@ class Stream:
 
     def compile(self) -> None:
         """Compile the filter now, or load it from the cache, rather than at the first sample."""
-        (
-            self._engine or Engine(self.config.model_copy(update={"inputs": 1, "lags": None}))
-        ).compile()
+        example = self.config.model_copy(update={"inputs": 1, "lags": None})
+        (self._engine or Engine(example)).compile()
 
     @property
     def size(self) -> int:

@@ -19,4 +19,6 @@ def test_trace(path):
     np.testing.assert_allclose(result.y, trace["y"], rtol=0, atol=trace["tolerance"])
     assert result.size.tolist() == trace["size"]
     if "variance" in trace:
-        np.testing.assert_allclose(result.variance, trace["variance"], 0, trace["tolerance"])
+        # The toolbox gives none before the first sample.
+        expected = trace["variance"][1:]
+        np.testing.assert_allclose(result.variance[1:], expected, rtol=0, atol=trace["tolerance"])
