@@ -3,6 +3,7 @@
 import click
 
 from service.cli.operate import backup, key, start
+from service.cli.reproduce import reproduce
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -11,5 +12,5 @@ def main() -> None:
     """Online prediction for sensor streams. Every option is also a KAFSERVE_* variable."""
 
 
-for command in start, key, backup:
+for command in start, key, backup, reproduce:
     main.add_command(command)
