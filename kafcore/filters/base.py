@@ -66,7 +66,7 @@ class Model(Protocol):
         """The number of centres, as a counter."""
 
     def predict(self, u: Array) -> float:
-        """The output for `u`. May write to scratch arrays only."""
+        """The output for `u`. May write only to scratch arrays, and to the context in `u`."""
 
     def learn(self, u: Array, d: float, y: float) -> bool:
         """Follows `y = predict(u)`. False, with nothing changed, if the model would diverge."""

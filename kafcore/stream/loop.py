@@ -91,7 +91,7 @@ def run_rows(
             _hold_inputs(state, rows[i])
             push(state.line, cleaned)
             if i == count - 1:
-                assign(state.memo, raw)
+                assign(state.memo, raw if scaler.enabled else scaled)
                 state.memo[-2], state.memo[-1] = y, width
     return count, DONE
 
