@@ -1,10 +1,12 @@
 """What a store holds and does. Its methods block, and raise `StoreError` on any trouble."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 KEPT_STEPS = 10_000  # of journal, for retries and history
 CHUNK_STEPS = 4096  # the most in one chunk, so that reading a few steps stays cheap
+_PARCEL_BYTES = 2**25
 
 
 class Head(NamedTuple):
@@ -68,6 +70,27 @@ class Write:
     tags: dict[str, Kept | None] = field(default_factory=dict)
     delete: bool = False
 
+    @property
+    def nbytes(self) -> int:
+        size = 256  # about that of the session's own row
+        for chunk in self.chunks:
+            size += len(chunk.data)
+        for held in self.checkpoint, *self.tags.values():
+            size += len(held.snapshot) if held else 0
+        return size
+
+
+def in_parcels(writes: Iterable[Write]) -> Iterator[list[Write]]:
+    """Runs of writes that are small enough to hold in memory, and to send, at once."""
+    parcel, size = [], 0
+    for write in writes:
+        parcel.append(write)
+        if (size := size + write.nbytes) >= _PARCEL_BYTES:
+            yield parcel
+            parcel, size = [], 0
+    if parcel:
+        yield parcel
+
 
 class Store(Protocol):
     shared: bool  # whether other processes write to it too
@@ -81,6 +104,9 @@ class Store(Protocol):
     def load(self, name: str) -> Stored | None: ...
 
     def summary(self, name: str) -> Summary | None: ...
+
+    def epochs(self, names: list[str]) -> dict[str, int]:
+        """The epoch of each named session that exists."""
 
     def listing(self, after: str, limit: int, search: str) -> list[Summary]:
         """Sessions in order of name, holding `search` in any letter case."""

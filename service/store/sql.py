@@ -54,7 +54,7 @@ class SqlStore:
     """A `Store`, given a way to open transactions."""
 
     def writing(self) -> AbstractContextManager[Connection]:
-        """A transaction that is flushed when it ends."""
+        """A connection whose changes are flushed by the time the block ends."""
         raise NotImplementedError
 
     def reading(self) -> AbstractContextManager[Connection]:
@@ -72,6 +72,7 @@ class SqlStore:
             )
 
     def commit(self, writes: list[Write]) -> set[str]:
+        """Statement by statement. PostgreSQL takes the same steps in postgres.sql."""
         with self.writing() as db:
             lost = self._advance(db, writes)
             won = [write for write in writes if write.name not in lost]
@@ -101,10 +102,7 @@ class SqlStore:
                 doubtful.append(write)
         if self._move(db, moves) < len(moves):
             doubtful = writes
-        current: dict[str, int] = {}
-        for values, parameters in _in_groups([(write.name,) for write in doubtful]):
-            query = f"SELECT name, revision FROM sessions WHERE name IN (VALUES {values})"
-            current.update(db.execute(query, parameters).fetchall())
+        current = _by_name(db, "revision", [write.name for write in doubtful])
         return {write.name for write in doubtful if current.get(write.name) != write.revision}
 
     def _move(self, db: Connection, moves: list[tuple[Any, ...]]) -> int:
@@ -142,10 +140,18 @@ class SqlStore:
         with self.reading() as db:
             return _summary(db, name)
 
+    def epochs(self, names: list[str]) -> dict[str, int]:
+        with self.reading() as db:
+            return _by_name(db, "epoch", names)
+
     def listing(self, after: str, limit: int, search: str) -> list[Summary]:
         query = (
             f"{_SUMMARIES} WHERE name > ? AND lower(name) LIKE ? ESCAPE '!' ORDER BY name LIMIT ?"
         )
+        # No name holds a NUL, which neither database takes as text.
+        if "\0" in search:
+            return []
+        after = after.partition("\0")[0]
         pattern = "".join("!" + c if c in "!%_" else c for c in search.lower())
         with self.reading() as db:
             rows = db.execute(query, (after, f"%{pattern}%", limit)).fetchall()
@@ -206,6 +212,14 @@ def _finish(db: Connection, write: Write) -> None:
     if write.delete:
         for table in "sessions", "checkpoints", "journal", "snapshots":
             db.execute(f"DELETE FROM {table} WHERE name = ?", (name,))
+
+
+def _by_name(db: Connection, column: str, names: list[str]) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for values, parameters in _in_groups([(name,) for name in names]):
+        query = f"SELECT name, {column} FROM sessions WHERE name IN (VALUES {values})"
+        found.update(db.execute(query, parameters).fetchall())
+    return found
 
 
 def _summary(db: Connection, name: str) -> Summary | None:
