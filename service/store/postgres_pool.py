@@ -47,7 +47,7 @@ class Pool:
     """Lends connections in autocommit mode, and never repeats a statement on another."""
 
     def __init__(self, url: str, size: int) -> None:
-        self._options = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
+        self._options: dict[str, Any] = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
         self._places = threading.Semaphore(size)
         self._idle: list[Database] = []
         self._deadlines: dict[socket.socket, float] = {}

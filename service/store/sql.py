@@ -89,7 +89,7 @@ class SqlStore:
 
     def _advance(self, db: Connection, writes: list[Write]) -> set[str]:
         """Move each session from its expected revision to the next. Returns those that lost."""
-        moves, doubtful = [], []
+        moves, doubtful, taken = [], [], set()
         for write in writes:
             if write.head is None:
                 doubtful.append(write)
@@ -99,11 +99,11 @@ class SqlStore:
                 "INSERT INTO sessions VALUES (?, ?, '', ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
                 (write.name, write.revision, *write.head),
             ).rowcount:
-                doubtful.append(write)
+                taken.add(write.name)
         if self._move(db, moves) < len(moves):
             doubtful = writes
         current = _by_name(db, "revision", [write.name for write in doubtful])
-        return {write.name for write in doubtful if current.get(write.name) != write.revision}
+        return taken | {w.name for w in doubtful if current.get(w.name) != w.revision}
 
     def _move(self, db: Connection, moves: list[tuple[Any, ...]]) -> int:
         return sum(
