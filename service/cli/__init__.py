@@ -2,6 +2,7 @@
 
 import click
 
+from service.cli.move import move
 from service.cli.operate import backup, key, start
 from service.cli.reproduce import reproduce
 
@@ -12,5 +13,5 @@ def main() -> None:
     """Online prediction for sensor streams. Every option is also a KAFSERVE_* variable."""
 
 
-for command in start, key, backup, reproduce:
+for command in start, key, backup, move, reproduce:
     main.add_command(command)
