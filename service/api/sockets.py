@@ -21,12 +21,14 @@ from service.store.interface import Head, Write
 
 _RESTARTING, _TRY_AGAIN_LATER, _REPLACED = 1012, 1013, 4409
 _WATCH_INTERVAL, _WATCH_ROWS = 0.05, 2000
-_POLL_INTERVAL = 0.25  # for changes made by other replicas
+_POLL_INTERVAL, _IDLE_INTERVAL = 0.25, 1.0  # for changes made by other replicas
 
 
 class Sockets:
     def __init__(self, hub: Hub) -> None:
         self._hub, self._open = hub, 0
+        self._streams: dict[Socket, tuple[str, int]] = {}  # each with its session and epoch
+        self._polling: asyncio.Task[None] | None = None
         hub.metrics.sockets.set_function(lambda: self._open)
 
     async def serve(self, name: str, route: str, scope: Scope, send: Send) -> None:
@@ -50,6 +52,7 @@ class Sockets:
                 code, reason = _RESTARTING, "the service is stopping"
                 try:
                     if route == "stream":
+                        self._note_stream(socket, name, head.epoch)
                         await _stream(hub, name, head.epoch, socket)
                     else:
                         await _watch(hub, name, head, after, socket)
@@ -62,6 +65,25 @@ class Sockets:
                     socket.discard_input()
         finally:
             self._open -= 1
+            self._streams.pop(socket, None)
+
+    def _note_stream(self, socket: Socket, name: str, epoch: int) -> None:
+        if self._hub.store.shared:
+            self._streams[socket] = name, epoch
+            if self._polling is None or self._polling.done():
+                self._polling = asyncio.create_task(self._poke_the_replaced())
+
+    async def _poke_the_replaced(self) -> None:
+        """An idle socket would not otherwise learn that another replica replaced its session."""
+        while self._streams:
+            await asyncio.sleep(_IDLE_INTERVAL)
+            streams = self._streams.copy()
+            names = list({name for name, _ in streams.values()})
+            with contextlib.suppress(errors.StoreError):
+                epochs = await asyncio.to_thread(self._hub.store.epochs, names)
+                for socket, (name, epoch) in streams.items():
+                    if epochs.get(name) != epoch:
+                        socket.poke()
 
 
 def _requested_step(scope: Scope) -> int | None:
