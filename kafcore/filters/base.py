@@ -16,6 +16,10 @@ DIVERGED = 1e130
 _FURTHEST = 1e6  # in standardised units
 
 Width = Annotated[float, Field(ge=1e-100, le=1e100)]
+Sigma = Annotated[
+    Width,
+    Field(description="Kernel width σ; with `standardize`, in standard deviations per input."),
+]
 StepSize = Annotated[float, Field(gt=0, le=1e100, description="Learning rate η.")]
 MaxSize = Annotated[int, Field(ge=1, le=2**20, description="The most centres kept.")]
 MatrixSize = Annotated[int, Field(ge=1, le=4096, description="The most centres kept.")]
@@ -34,7 +38,10 @@ def within_reach(z: float) -> float:
 
 
 class Rescaling(NamedTuple):
-    """New units for a standardised model: u becomes gain·u + shift, and likewise the target."""
+    """New units for a standardised model: u becomes gain·u + shift, and likewise the target.
+
+    A `target_gain` of 0 makes the function 0: the model is to start again.
+    """
 
     gain: Array
     shift: Array
@@ -162,6 +169,15 @@ class Standardizable(Algorithm):
         "The default is true unless `sigma` is given.",
     )
 
+    published: ClassVar[dict[str, float]] = {}  # other defaults, for when it is false
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_for_raw_units(cls, given: Any) -> Any:
+        if isinstance(given, dict) and not given.get("standardize", "sigma" not in given):
+            return {"standardize": False} | cls.published | given
+        return given
+
     @property
     def standardized(self) -> bool:
         return self.standardize
@@ -171,13 +187,4 @@ class KernelAlgorithm(Standardizable):
     kernel: Literal["gaussian", "laplacian", "matern32"] = Field(
         "gaussian", description="Shape of the kernel."
     )
-    sigma: Width = Field(
-        0.7, description="Kernel width σ; with `standardize`, in standard deviations per input."
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _a_given_width_is_in_raw_units(cls, given: Any) -> Any:
-        if isinstance(given, dict) and "sigma" in given:
-            return {"standardize": False} | given
-        return given
+    sigma: Sigma = 0.7

@@ -22,6 +22,7 @@ from kafcore.filters.base import (
     Parts,
     Rescaling,
     Ridge,
+    Sigma,
     StepSize,
     is_bounded,
 )
@@ -142,9 +143,10 @@ class KNLMS(KernelAlgorithm):
     )
     adjustable = ("step_size", "coherence", "regularization")
 
+    sigma: Sigma = 0.5
     step_size: StepSize = 0.5
     coherence: float = Field(
-        0.8, ge=0, le=1, description="An input becomes a centre if no kernel value exceeds this."
+        0.7, ge=0, le=1, description="An input becomes a centre if no kernel value exceeds this."
     )
     regularization: Ridge = Field(0.01, description="ε, added to the normaliser of the step.")
     max_size: MaxSize = 4096

@@ -1,12 +1,12 @@
 """Kernel ridge regression on a bounded set of stored samples: α = (K + cI)⁻¹d. O(size²) a step."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from kafcore.compiled.arrays import Array, Integers, counter
 from kafcore.compiled.kernels import KERNELS
-from kafcore.filters.base import KernelAlgorithm, MatrixSize, Model, Parts, Rescaling, Ridge
+from kafcore.filters.base import KernelAlgorithm, MatrixSize, Model, Parts, Rescaling, Ridge, Sigma
 from kafcore.filters.interpolant import (
     NO_SLOT,
     Interpolant,
@@ -82,7 +82,8 @@ class SWKRLS(KernelAlgorithm):
     )
     slides: ClassVar[bool] = True
 
-    max_size: MatrixSize = 100
+    sigma: Sigma = 1.0
+    max_size: MatrixSize = 200
     regularization: Ridge = Field(0.03, description="Added to the kernel matrix's diagonal.")
 
     def model(self, inputs: int) -> Model:
@@ -112,7 +113,9 @@ class FBKRLS(SWKRLS):
     )
     adjustable = ("step_size",)
     slides: ClassVar[bool] = False
+    published: ClassVar[dict[str, float]] = {"step_size": 0.0}
 
+    max_size: MatrixSize = 100
     step_size: float = Field(
         0.1,
         ge=0,
@@ -120,10 +123,3 @@ class FBKRLS(SWKRLS):
         description="How far an error moves the stored targets near it, to track change. "
         "The default is 0 without `standardize`.",
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _raw_targets_stay_as_stored(cls, given: Any) -> Any:
-        if isinstance(given, dict) and not given.get("standardize", "sigma" not in given):
-            return {"step_size": 0.0} | given
-        return given

@@ -1,6 +1,6 @@
 """KRLS and the KRLS tracker: recursions on a function's values at the centres. O(size²) a step."""
 
-from typing import Annotated, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 from pydantic import Field
 
@@ -8,7 +8,7 @@ from kafcore.compiled.arrays import Array, Integers, zeros
 from kafcore.compiled.jit import compiled
 from kafcore.compiled.kernels import KERNELS
 from kafcore.compiled.linear import add_scaled, blend, dot
-from kafcore.compiled.matrices import add_outer
+from kafcore.compiled.matrices import blend_outer
 from kafcore.filters.base import (
     Forgetting,
     KernelAlgorithm,
@@ -17,7 +17,7 @@ from kafcore.filters.base import (
     Parts,
     Rescaling,
     Ridge,
-    Width,
+    Sigma,
     is_bounded,
 )
 from kafcore.filters.interpolant import NO_SLOT, choose_slot, evaluate, evaluate_block, fit
@@ -31,7 +31,7 @@ from kafcore.filters.posterior import (
 )
 
 _LARGEST_INVERSE = 1e9  # KRLS refuses a centre that would add more than this to K⁻¹
-_UNCOVERED = 0.5  # the novelty at which a full, standardised KRLS makes room
+_UNCOVERED = 0.5  # the novelty at which a full KRLS makes room, if it standardises or forgets
 
 
 class Recursion(NamedTuple):
@@ -97,13 +97,15 @@ def _least_squares_step(model: Recursion, u: Array, d: float, y: float) -> None:
         admit(posterior, slot, u, d, 1.0)
         return
     spread = 1 + max(dot(a, h), 0.0)
-    if dot(h, h) <= 2 * spread:  # as P ≤ I, only a damaged P fails this
+    if dot(h, h) <= 2 * size * spread:  # only a damaged P fails this
         add_scaled(f.values[:size], (d - y) / spread, h)
-        add_outer(posterior.covariance, 1.0, -1 / spread, h)
+        kept = model.forgetting
+        blend_outer(posterior.covariance, kept, posterior.prior, -kept / spread, h)
     fit(f)
 
 
 class _Recursive(KernelAlgorithm):
+    sigma: Sigma = 1.0
     max_size: MatrixSize = 100
 
     def _recursion(self, inputs: int, jitter: float, *rule: float) -> Model:
@@ -115,7 +117,7 @@ class _Recursive(KernelAlgorithm):
             noise,
             forgetting,
             threshold,
-            makes_room=self.standardize,
+            makes_room=self.standardize or forgetting < 1,
             size=posterior.mean.size,
             posterior=posterior,
             power=zeros(2),
@@ -137,16 +139,22 @@ class KRLS(_Recursive):
 
     name = "krls"
     citation = "Engel, Mannor and Meir, The Kernel Recursive Least-Squares Algorithm, 2004"
-    adjustable = ("threshold",)
+    adjustable = ("threshold", "forgetting")
+    published: ClassVar[dict[str, float]] = {"forgetting": 1.0}
 
     threshold: float = Field(
         0.02, ge=0, le=1, description="Novelty ν above which an input becomes a centre."
+    )
+    forgetting: Forgetting = Field(
+        0.999,
+        description="Factor by which certainty fades per step. "
+        "The default is 1 without `standardize`.",
     )
 
     def model(self, inputs: int) -> Model:
         # A change of units can bring centres together, and then K needs a real ridge.
         jitter = 1e-4 if self.standardize else 1e-13
-        return self._recursion(inputs, jitter, 1.0, 1.0, self.threshold)
+        return self._recursion(inputs, jitter, 1.0, self.forgetting, self.threshold)
 
 
 class KRLST(_Recursive):
@@ -167,7 +175,6 @@ class KRLST(_Recursive):
     adjustable = ("forgetting", "noise")
     has_variance = True
 
-    sigma: Annotated[Width, KernelAlgorithm.model_fields["sigma"]] = 1.0
     forgetting: Forgetting = 0.999
     noise: Ridge = Field(0.01, description="Power of the noise over that of the signal.")
     jitter: Ridge = Field(1e-6, description="Added to the kernel matrix's diagonal.")

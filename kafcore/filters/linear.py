@@ -113,6 +113,8 @@ class LeastSquares(NamedTuple):
         for j in range(len(change.gain)):
             blend(self.root[j], 1 / change.gain[j], 0.0, self.root[j])
             add_scaled(self.root[-1], -change.shift[j], self.root[j])
+        if change.target_gain == 0:
+            _reset_root(self)
         _restrain(self)
 
     def parts(self) -> Parts:
@@ -134,15 +136,20 @@ def _measure(model: LeastSquares, forgetting: float) -> None:
 
 
 @compiled
+def _reset_root(model: LeastSquares) -> None:
+    for i in range(len(model.root)):
+        for j in range(model.root.shape[1]):
+            model.root[i, j] = math.sqrt(model.start) if i == j else 0.0
+
+
+@compiled
 def _restrain(model: LeastSquares) -> None:
     root = model.root
     for j in range(len(root)):
         diagonal = dot(root[j], root[j])
         if not 0 < diagonal < 1e12 * model.ceiling:
             # Samples or units of wildly different sizes have wiped out S's precision.
-            for i in range(len(root)):
-                for k in range(root.shape[1]):
-                    root[i, k] = math.sqrt(model.start) if i == k else 0.0
+            _reset_root(model)
             return
         if diagonal > model.ceiling:
             blend(model.whitened, 0.0, 2 / math.sqrt(model.ceiling), root[j])

@@ -120,3 +120,6 @@ def move_posterior(posterior: Posterior, change: Rescaling) -> None:
     """Carry it over to new units or a new metric. Σ, being relative to the signal, stays."""
     move(posterior.mean, change)
     fill_gram(posterior.mean, posterior.mean.ridge, posterior.prior)
+    if change.target_gain == 0:
+        for i in range(posterior.mean.size[0]):
+            assign(posterior.covariance[i], posterior.prior[i])

@@ -8,6 +8,8 @@ hits is within Δlog/(γ·n) of `coverage`, whatever the errors' distribution.
 import math
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.filters.base import Parts
@@ -17,6 +19,7 @@ _ADAPTATION = 0.1  # γ
 _SPREAD_WINDOW, _POWER_WINDOW = 20, 500
 _OUTLIER_RATIO = 6.0  # to the root mean square error
 _SETTLING_STEPS = 20
+_LARGEST_LOG = 8.0
 
 
 class Intervals(NamedTuple):
@@ -26,6 +29,11 @@ class Intervals(NamedTuple):
     @classmethod
     def create(cls, coverage: float | None) -> Self:
         return cls(coverage or 0.0, zeros(5))
+
+    def is_plausible(self) -> bool:
+        log_multiple = self.levels[_LOG_MULTIPLE]
+        others = np.delete(self.levels, _LOG_MULTIPLE)
+        return bool(abs(log_multiple) <= _LARGEST_LOG and others.min() >= 0)
 
     def parts(self) -> Parts:
         return {"levels": self.levels} if self.coverage else {}
@@ -49,7 +57,7 @@ def calibrate(intervals: Intervals, e: float, width: float) -> bool:
     if seen < 1:
         return False
     moved = levels[_LOG_MULTIPLE] + _ADAPTATION * (intervals.coverage - (size <= width))
-    levels[_LOG_MULTIPLE] = min(max(moved, -8.0), 8.0)
+    levels[_LOG_MULTIPLE] = min(max(moved, -_LARGEST_LOG), _LARGEST_LOG)
 
     bound = max(width, _OUTLIER_RATIO * math.sqrt(levels[_POWER]))
     outlier = seen > _SETTLING_STEPS and size > bound

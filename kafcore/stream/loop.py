@@ -79,9 +79,10 @@ def run_rows(
                 return i, CRAMPED
             cleaned = model.observe(scaled, d, y)
             if mode == LEARN:
-                if not model.learn(scaled, scaling.scale_target(scaler, d), output):
+                target = scaling.scale_target(scaler, d, output)
+                if not model.learn(scaled, target, output):
                     return i, DIVERGING
-                if scaler.enabled and scaling.track(scaler, raw, d):
+                if scaler.enabled and scaling.track(scaler, raw, d, target - output):
                     scaling.adopt_moments(scaler, model)
 
         width = late[-1] if is_late else half_width(state.intervals)

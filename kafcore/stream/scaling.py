@@ -3,6 +3,9 @@
 The units follow the moments in steps, only once they are clearly off, and the model is told of
 each step so that it goes on describing the same function. Inputs are also divided by the root of
 their number, so that one kernel width and one step size suit any width of row.
+
+A model that does far worse than the target's mean on usual samples is told to start again. That
+happens when the units shrink a great deal, which magnifies its errors.
 """
 
 import math
@@ -13,8 +16,13 @@ from kafcore.compiled.jit import compiled, inlined
 from kafcore.filters.base import Model, Parts, Rescaling, within_reach
 
 _WINDOW = 20_000
-_CLIP = 6.0  # deviations; a lone glitch counts as no more than this
-_PATIENCE = 8  # glitches in close succession that are taken for a real change
+_HASTE = 4  # until then the moments cover about the last 1/_HASTE of the samples
+_CLIP = 6.0  # deviations; a lone glitch, or the error it causes, counts as no more than this
+_PATIENCE = 6  # glitches in close succession that are taken for a real change
+_FRESH_START = 50  # samples that the past is worth after a real change
+_STUCK = 32  # repeats of one value
+_MISFIT_WINDOW = 100
+_LOST = 2.5  # mean squared error, in variances; the mean of the target would score 1
 _TOLERATED_RATIO = 1.3
 _TOLERATED_SHIFT = 0.5  # deviations
 
@@ -24,10 +32,13 @@ class Scaler(NamedTuple):
 
     enabled: bool
     unseen_input: float
+    misfit: Array  # the recent mean squared error in model units, as `[0]`
     samples: Array
     mean: Array
     variance: Array
     glitches: Array
+    last: Array
+    repeats: Array
     offset: Array
     deviation: Array  # 0 while the column is constant
     factor: Array  # model units per raw unit
@@ -36,7 +47,7 @@ class Scaler(NamedTuple):
 
     @classmethod
     def create(cls, enabled: bool, unseen_input: float, inputs: int) -> Self:
-        scaler = cls(enabled, unseen_input, *zeros(9, inputs + 1 if enabled else 1))
+        scaler = cls(enabled, unseen_input, zeros(1), *zeros(11, inputs + 1 if enabled else 0))
         scaler.factor[:] = 1.0
         return scaler
 
@@ -45,7 +56,7 @@ class Scaler(NamedTuple):
         return bool(lowest >= 0 and self.factor.min() > 0)
 
     def parts(self) -> Parts:
-        names = "samples", "mean", "variance", "glitches", "offset", "deviation", "factor"
+        names = self._fields[2:-2]
         return {name: getattr(self, name) for name in names} if self.enabled else {}
 
 
@@ -61,12 +72,12 @@ def scale_inputs(scaler: Scaler, raw: Array, out: Array) -> None:
 
 
 @inlined
-def scale_target(scaler: Scaler, d: float) -> float:
+def scale_target(scaler: Scaler, d: float, output: float) -> float:
+    """The target to learn, given the model's `output`."""
     if not scaler.enabled:
         return d
-    return (
-        within_reach((d - scaler.offset[-1]) * scaler.factor[-1]) if scaler.deviation[-1] else 0.0
-    )
+    z = (d - scaler.offset[-1]) * scaler.factor[-1] if scaler.deviation[-1] else 0.0
+    return float(min(max(z, output - _CLIP), output + _CLIP))
 
 
 @inlined
@@ -86,31 +97,37 @@ def unscale_variance(scaler: Scaler, variance: float) -> float:
 
 
 @compiled
-def track(scaler: Scaler, raw: Array, d: float) -> bool:
-    """Take a sample into the moments. True if the units no longer fit them."""
-    stale = False
+def track(scaler: Scaler, raw: Array, d: float, error: float) -> bool:
+    """Take in a sample and the model's error on it. True if `adopt_moments` is due."""
+    stale, is_usual = False, True
     for j in range(len(raw) + 1):
         value = raw[j] if j < len(raw) else d
         if math.isnan(value):
             continue
-        scaler.samples[j] += 1
+        scaler.repeats[j] = scaler.repeats[j] + 1 if value == scaler.last[j] else 0
+        scaler.last[j] = value
         gap, variance = value - scaler.mean[j], scaler.variance[j]
-        if scaler.samples[j] > _PATIENCE and 0 < _CLIP * _CLIP * variance < gap * gap:
-            scaler.glitches[j] += 1
-            if scaler.glitches[j] < _PATIENCE:
-                gap = math.copysign(_CLIP * math.sqrt(variance), gap)
-        else:
-            scaler.glitches[j] = max(scaler.glitches[j] - 0.25, 0.0)
-        # A stuck sensor says nothing about its spread, which would otherwise fade to nothing.
-        rate = max(2 / (scaler.samples[j] + 1), 1 / _WINDOW)
+        is_glitch = 0 < _CLIP * _CLIP * variance < gap * gap
+        is_usual &= not is_glitch
+        # A stuck sensor or a repeated fault code says nothing about level or spread.
+        if scaler.repeats[j] >= (1 if is_glitch else _STUCK) and scaler.samples[j]:
+            continue
+        scaler.glitches[j] = max(scaler.glitches[j] + (1.0 if is_glitch else -0.25), 0.0)
+        if scaler.glitches[j] >= _PATIENCE:
+            scaler.samples[j], scaler.glitches[j] = min(scaler.samples[j], _FRESH_START), 0.0
+        elif is_glitch:
+            gap = math.copysign(_CLIP * math.sqrt(variance), gap)
+        rate = max(_HASTE / (scaler.samples[j] + _HASTE), 1 / _WINDOW)
+        scaler.samples[j] += 1
         scaler.mean[j] += rate * gap
-        if gap * gap > 1e-4 * variance or scaler.samples[j] < _WINDOW:
-            variance = scaler.variance[j] = (1 - rate) * (variance + rate * gap * gap)
+        variance = scaler.variance[j] = (1 - rate) * (variance + rate * gap * gap)
 
         in_use, drift = scaler.deviation[j] * scaler.deviation[j], scaler.mean[j] - scaler.offset[j]
         stale |= max(variance, in_use) > _TOLERATED_RATIO**2 * min(variance, in_use)
         stale |= drift * drift > _TOLERATED_SHIFT**2 * in_use
-    return stale
+    if is_usual:
+        scaler.misfit[0] += (error * error - scaler.misfit[0]) / _MISFIT_WINDOW
+    return bool(stale or scaler.misfit[0] > _LOST)
 
 
 @compiled
@@ -129,4 +146,6 @@ def adopt_moments(scaler: Scaler, model: Model) -> None:
         scaler.shift[j] = (scaler.offset[j] - scaler.mean[j]) * factor if unit > 0 else 0.0
         scaler.offset[j], scaler.deviation[j], scaler.factor[j] = scaler.mean[j], deviation, factor
     gain, shift = scaler.gain, scaler.shift
+    if scaler.misfit[0] > _LOST:
+        gain[inputs] = shift[inputs] = scaler.misfit[0] = 0.0
     model.rescale(Rescaling(gain[:inputs], shift[:inputs], gain[inputs], shift[inputs]))

@@ -75,6 +75,8 @@ def read(snapshot: Any) -> tuple[Config, int, Engine | None, Pending]:
         raise InvalidSnapshot("the snapshot's running.tally does not fit its step")
     if engine.state.scaler.enabled and not engine.state.scaler.is_plausible():
         raise InvalidSnapshot("the snapshot's scaling has a negative count or spread")
+    if not engine.state.intervals.is_plausible():
+        raise InvalidSnapshot("the snapshot's intervals.levels are out of range")
     if "pending" in snapshot:
         ids = _entry(snapshot, "pending", "ids")
         if not isinstance(ids, list) or not all(isinstance(id, str) for id in ids):

@@ -1,0 +1,111 @@
+"""The vector and matrix routines against NumPy."""
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kafcore.compiled import matrices
+from kafcore.compiled.arena import gathered
+from kafcore.compiled.elementary import exp, sincos
+from kafcore.compiled.lanes import WIDTH, load, store
+from kafcore.compiled.linear import argmin
+
+thorough = settings(max_examples=300)
+FINITE = st.floats(allow_nan=False, allow_infinity=False)
+
+
+def arrays(*elements):
+    return st.lists(st.one_of(elements), min_size=1, max_size=30).map(np.array)
+
+
+@numba.njit
+def vector_exp(x):
+    out = np.empty_like(x)
+    for i in range(0, len(x), WIDTH):
+        store(out, i, exp(load(x, i)))
+    return out
+
+
+@numba.njit
+def vector_sincos(x):
+    sines, cosines = np.empty_like(x), np.empty_like(x)
+    sincos(x, sines, cosines)
+    return sines, cosines
+
+
+@numba.njit
+def vector_argmin(x):
+    return argmin(x)
+
+
+@numba.njit
+def solve_and_invert(matrix, b):
+    scratch = np.empty_like(b)
+    if not matrices.cholesky(matrix, scratch):
+        return False
+    matrices.solve_factored(matrix, b)
+    matrices.invert_factored(matrix, scratch)
+    return True
+
+
+def assert_exp(x):
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(vector_exp(x), np.exp(x), rtol=1e-15, atol=np.exp(-708))
+
+
+def assert_sincos(x):
+    np.testing.assert_allclose(vector_sincos(x), [np.sin(x), np.cos(x)], rtol=0, atol=1e-15)
+
+
+@thorough
+@given(arrays(st.floats(), st.floats(-750, 750), st.floats(-2, 2)))
+def test_exp_of_any_double(x):
+    assert_exp(x)
+
+
+@thorough
+@given(arrays(FINITE, st.floats(-2e6, 2e6), st.floats(-10, 10)))
+def test_sincos_of_any_finite_double(x):
+    assert_sincos(x)
+
+
+def test_dense_sweeps():
+    assert_exp(np.linspace(-720, 720, 1_000_003))
+    assert_sincos(np.linspace(-1.1e6, 1.1e6, 1_000_003))
+    assert_sincos(np.arange(-600_000, 600_000) * (np.pi / 2))
+
+
+@thorough
+@given(arrays(st.floats(allow_nan=False), st.sampled_from([0.0, 1.0])))
+def test_argmin_takes_the_first_of_the_least(x):
+    assert vector_argmin(x) == np.argmin(x)
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, 33, 70])
+def test_solving_and_inverting_a_corner(size):
+    random = np.random.default_rng(size)
+    factor, b = random.standard_normal((size, size + 3)), random.standard_normal(size)
+    a = factor @ factor.T
+    matrix, x = np.pad(a, (0, 5)), b.copy()
+    assert solve_and_invert(matrix, x)
+    np.testing.assert_allclose(x, np.linalg.solve(a, b), atol=1e-10)
+    np.testing.assert_allclose(matrix, np.pad(np.linalg.inv(a), (0, 5)), atol=1e-10)
+    assert (matrix == matrix.T).all()
+
+
+def test_cholesky_refuses_an_indefinite_matrix():
+    assert not solve_and_invert(np.array([[1.0, 2.0], [2.0, 1.0]]), np.ones(2))
+
+
+def test_gathered_arrays_keep_their_values_and_overlaps():
+    table, count = np.arange(12.0).reshape(3, 4), np.array([7])
+    (new_table, (row, same, scalar), new_count), block, _ = gathered(
+        (table, (table[1], count, 2.5), count)
+    )
+    assert (new_table.tolist(), new_count.tolist(), scalar) == (table.tolist(), [7], 2.5)
+    row[0], same[0] = -1.0, 8
+    assert (new_table[1, 0], new_count[0], table[1, 0]) == (-1.0, 8, 4.0)
+    block[:] = 0
+    assert not new_table.any()

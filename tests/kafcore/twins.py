@@ -1,0 +1,285 @@
+"""Plain NumPy versions of the filters, written from the equations. They share no code with kafcore.
+
+Each has `predict(u)` for one row and `update(u, d)`, which returns the prediction before learning.
+"""
+
+import numpy as np
+
+
+def kappa(a, b, sigma, kernel="gaussian"):
+    """The kernel between the rows of `a` and the point `b`."""
+    squared = ((a - b) ** 2).sum(axis=-1)
+    if kernel == "gaussian":
+        return np.exp(squared / (-2 * sigma**2))
+    s = np.sqrt(squared) / sigma
+    return np.exp(-s) if kernel == "laplacian" else (1 + 3**0.5 * s) * np.exp(-(3**0.5) * s)
+
+
+class Twin:
+    def __init__(self, inputs, **params):
+        vars(self).update(params)
+        self.centres, self.alpha = np.empty((0, inputs)), np.empty(0)
+        self.start(inputs)
+
+    def start(self, inputs):
+        pass
+
+    def k(self, u):
+        return kappa(self.centres, u, self.sigma, self.kernel)
+
+    def gram(self):
+        return self.k(self.centres[:, None]).reshape(len(self.centres), len(self.centres))
+
+    def predict(self, u):
+        return self.k(u) @ self.alpha
+
+    def append(self, u, **arrays):
+        self.centres = np.vstack([self.centres, u])
+        for name, value in arrays.items():
+            setattr(self, name, np.append(getattr(self, name), value))
+
+    def delete(self, index, *names):
+        for name in "centres", *names:
+            setattr(self, name, np.delete(getattr(self, name), index, axis=0))
+
+
+class Dictionary(Twin):
+    """KLMS, KMC, MKRSL and their quantised forms."""
+
+    radius, error_sigma, risk, target_step_size = -1.0, np.inf, 0.0, None
+
+    def start(self, inputs):
+        self.density = np.empty(0)
+
+    def psi(self, e):
+        k = np.exp(-(e**2) / (2 * self.error_sigma**2))
+        return np.exp(self.risk * (1 - k)) * k * e
+
+    def nearest(self, u):
+        distances = np.linalg.norm(self.centres - u, axis=1)
+        return (distances.argmin(), distances.min()) if len(distances) else (None, np.inf)
+
+    def visit(self, k):
+        if len(k) == self.max_size:
+            self.density += (k - self.density) * 0.5 / len(k)
+
+    def add(self, u, coefficient):
+        if len(self.alpha) < self.max_size:
+            self.append(u, alpha=coefficient, density=1.0)
+            return
+        least = np.argmin(abs(self.alpha) * self.density)
+        centre, alpha = self.centres[least].copy(), self.alpha[least]
+        self.centres[least], self.alpha[least], self.density[least] = u, coefficient, 1.0
+        heir, _ = self.nearest(centre)
+        self.alpha[heir] += alpha * self.k(centre)[heir]
+
+    def update(self, u, d):
+        k = self.k(u)
+        y = k @ self.alpha
+        self.visit(k)
+        j, distance = self.nearest(u) if self.radius >= 0 else (None, np.inf)
+        if distance > self.radius:
+            self.add(u, self.step_size * self.psi(d - y))
+        elif self.target_step_size is None:
+            self.alpha[j] += self.step_size * self.psi(d - y)
+        else:
+            updated = d - y - self.target_step_size * self.psi(d - y)
+            self.alpha[j] += self.merge_step_size * k[j] * self.psi(updated)
+        return y
+
+
+class FixedBudget(Dictionary):
+    """QKLMS-FB, with each significance |α|·Σ n·κ summed afresh."""
+
+    def start(self, inputs):
+        self.influence = np.empty(0)
+
+    def update(self, u, d):
+        y = self.predict(u)
+        j, distance = self.nearest(u)
+        if distance > self.radius:
+            if len(self.alpha) == self.max_size:
+                significance = abs(self.alpha) * (self.gram() @ self.influence)
+                self.delete(significance.argmin(), "alpha", "influence")
+            self.append(u, alpha=self.step_size * (d - self.predict(u)), influence=0.0)
+            j = -1
+        else:
+            self.alpha[j] += self.step_size * (d - y)
+        self.influence *= self.forgetting
+        self.influence[j] += 1
+        return y
+
+
+class Coherent(Dictionary):
+    """KNLMS and KAP."""
+
+    window = 1
+
+    def start(self, inputs):
+        self.density, self.rows = np.empty(0), np.empty((0, inputs + 1))
+
+    def update(self, u, d):
+        k = self.k(u)
+        y = k @ self.alpha
+        self.visit(k)
+        if len(k) == 0 or k.max() <= self.coherence:
+            self.add(u, 0.0)
+        self.rows = np.vstack([self.rows, np.append(u, d)])[-self.window :]
+        h = self.k(self.rows[:, None, :-1])
+        system = self.regularization * np.eye(len(h)) + h @ h.T
+        errors = self.rows[:, -1] - h @ self.alpha
+        self.alpha += self.step_size * h.T @ np.linalg.solve(system, errors)
+        return y
+
+
+class Bordered(Twin):
+    """The filters that keep Q, the inverse of their kernel matrix."""
+
+    def start(self, inputs):
+        self.q, self.p, self.values = np.empty((0, 0)), np.empty((0, 0)), np.empty(0)
+        self.prior = np.empty((0, 0))
+
+    def border(self, a, novelty):
+        a = np.append(a, -1.0)
+        self.q = extended(self.q, 0.0, 0.0) + np.outer(a, a) / novelty
+
+    def drop(self, i):
+        self.q = without(self.q - np.outer(self.q[i], self.q[i]) / self.q[i, i], i)
+        self.delete(i, "values")
+
+    def least_useful(self):
+        return np.argmin(abs(self.q @ self.values) / self.q.diagonal())
+
+
+def extended(matrix, edge, corner):
+    larger = np.empty((len(matrix) + 1,) * 2)
+    larger[:-1, :-1], larger[-1, :-1], larger[:-1, -1], larger[-1, -1] = matrix, edge, edge, corner
+    return larger
+
+
+def without(matrix, i):
+    return np.delete(np.delete(matrix, i, 0), i, 1)
+
+
+class KRLS(Bordered):
+    def update(self, u, d):
+        k = self.k(u)
+        y, a = k @ self.alpha, self.q @ k
+        novelty = 1 - k @ a
+        if novelty > self.threshold and len(k) < self.max_size:
+            self.alpha -= a * (d - y) / novelty
+            self.append(u, alpha=(d - y) / novelty)
+            self.border(a, novelty)
+            self.p = extended(self.p, 0.0, 1.0)
+        else:
+            pa = self.p @ a
+            gain = pa / (1 + a @ pa)
+            self.p -= np.outer(gain, pa)
+            self.alpha += self.q @ gain * (d - y)
+        return y
+
+
+class SlidingWindow(Bordered):
+    def victim(self):
+        return 0
+
+    def update(self, u, d):
+        k = self.k(u)
+        y, a = k @ self.alpha, self.q @ k
+        self.values += getattr(self, "step_size", 0.0) * k * (d - y)
+        self.border(a, 1 + self.regularization - k @ a)
+        self.append(u, values=d)
+        if len(self.values) > self.max_size:
+            self.drop(self.victim())
+        self.alpha = self.q @ self.values
+        return y
+
+
+class FixedBudgetRLS(SlidingWindow):
+    victim = Bordered.least_useful
+
+
+class Tracker(Bordered):
+    def update(self, u, d):
+        k = self.k(u)
+        y, a = k @ self.alpha, self.q @ k
+        self.p = self.forgetting * self.p + (1 - self.forgetting) * self.prior
+        self.values *= np.sqrt(self.forgetting)
+        expected, novelty, h = a @ self.values, 1 + self.jitter - k @ a, self.p @ a
+        v = novelty + a @ h
+        gain = np.append(h, v)
+        self.append(u, values=expected)
+        self.values += gain * (d - expected) / (self.noise + v)
+        self.p = extended(self.p, h, v) - np.outer(gain, gain) / (self.noise + v)
+        self.prior = extended(self.prior, k, 1 + self.jitter)
+        self.border(a, novelty)
+        if len(self.values) > self.max_size:
+            i = self.least_useful()
+            self.drop(i)
+            self.p, self.prior = without(self.p, i), without(self.prior, i)
+        self.alpha = self.q @ self.values
+        return y
+
+
+class Linear(Twin):
+    """LMS, and NLMS if it has a `regularization`."""
+
+    regularization = None
+
+    def start(self, inputs):
+        self.alpha = np.zeros(inputs)
+
+    def k(self, u):
+        return u
+
+    def update(self, u, d):
+        phi = self.k(u)
+        y = phi @ self.alpha
+        power = 1 if self.regularization is None else self.regularization + phi @ phi
+        self.alpha += self.step_size * (d - y) / power * phi
+        return y
+
+
+class RLS(Linear):
+    def start(self, inputs):
+        self.alpha, self.p = np.zeros(inputs), np.eye(inputs) / self.regularization
+
+    def update(self, u, d):
+        y, pu = u @ self.alpha, self.p @ u
+        spread = self.forgetting + u @ pu
+        self.alpha += pu * ((d - y) / spread)
+        self.p = (self.p - np.outer(pu, pu) / spread) / self.forgetting
+        return y
+
+
+class RandomFeatures(Linear):
+    """KLMS-RFN. It is given its `frequencies`, one to a row."""
+
+    def start(self, inputs):
+        self.alpha = np.zeros(2 * self.features)
+
+    def k(self, u):
+        angles = u @ self.frequencies.T
+        return np.concatenate([np.cos(angles), np.sin(angles)], axis=-1) / np.sqrt(self.features)
+
+
+TWINS = {
+    "qklms_fb": FixedBudget,
+    "klms_rfn": RandomFeatures,
+    "knlms": Coherent,
+    "kap": Coherent,
+    "krls": KRLS,
+    "swkrls": SlidingWindow,
+    "fbkrls": FixedBudgetRLS,
+    "krlst": Tracker,
+    "lms": Linear,
+    "nlms": Linear,
+    "rls": RLS,
+}
+
+
+def twin_of(snapshot):
+    """The twin of an untrained filter that is not standardised, given the filter's snapshot."""
+    config = snapshot["config"]
+    params = config["params"] | {"frequencies": np.array(snapshot["state"].get("frequencies"))}
+    return TWINS.get(config["algorithm"], Dictionary)(config["inputs"], **params)
