@@ -36,8 +36,8 @@ def invalid(message: str) -> ServiceError:
     return ServiceError(422, "invalid_request", message)
 
 
-def too_large(message: str) -> ServiceError:
-    return ServiceError(413, "too_large", message)
+def too_large(what: str, limit: int) -> ServiceError:
+    return ServiceError(413, "too_large", f"{what} has more bytes than the limit of {limit}")
 
 
 def over_limit(what: str, setting: str, limit: int, status: int = 422) -> ServiceError:

@@ -11,7 +11,7 @@ async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
     size, parts = 0, []
     for key, value in scope["headers"]:
         if key == b"content-length" and int(value) > limit:
-            raise too_large(f"the body has {int(value)} bytes; the limit is {limit}")
+            raise too_large("the body", limit)
     while True:
         event = await receive()
         if event["type"] == "http.disconnect":
@@ -19,7 +19,7 @@ async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
         parts.append(event["body"])
         size += len(event["body"])
         if size > limit:
-            raise too_large(f"the body has more bytes than the limit of {limit}")
+            raise too_large("the body", limit)
         if not event["more_body"]:
             return b"".join(parts)
 

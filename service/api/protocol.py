@@ -14,8 +14,10 @@ from websockets.http11 import Request
 
 EXTENSION = "kafserve.socket"
 Frame = tuple[bool, bytes]  # whether it is binary, and its payload
+# Stands in for the payload of a message over the size limit. It is no valid binary message.
+OVERSIZED = b"oversized"
 
-_TEXT, _BINARY, _MASKED = 0x81, 0x82, 0x80
+_TEXT, _BINARY, _CONTROL, _MASKED = 0x81, 0x82, 0x08, 0x80
 _FULL_BYTES, _FULL_FRAMES = 2**21, 1024
 
 
@@ -27,6 +29,8 @@ class Socket(WebSocketsSansIOProtocol):
         self._inbox_bytes = 0
         self._unparsed = b""
         self._owed = 0  # bytes of the present frame that the library has yet to get
+        self._is_skipping = False  # whether those bytes are dropped instead
+        self._message_bytes = 0  # of the message that the library is putting together
         self._wakeup: asyncio.Future[None] | None = None
         self._is_poked = self._is_held = False
 
@@ -86,8 +90,10 @@ class Socket(WebSocketsSansIOProtocol):
             if self._owed:
                 part = data[at : at + self._owed]
                 at, self._owed = at + len(part), self._owed - len(part)
-                if not self.transport.is_closing():
+                if not self._is_skipping:
                     super().data_received(part)
+                if self.transport.is_closing():
+                    at = end  # nothing counts after a closing frame or a broken one
                 continue
             if end - at < 2:
                 break
@@ -113,16 +119,28 @@ class Socket(WebSocketsSansIOProtocol):
                 at = stop
             else:
                 self._owed = stop - at
+                self._begin_slow_frame(kind, size)
         self._unparsed = data[at:]
         if inbox:
             self._wake()
         self._regulate()
 
+    def _begin_slow_frame(self, kind: int, size: int) -> None:
+        """The library would close on an oversized message, so it gets empty frames in its place."""
+        is_data = not kind & _CONTROL
+        self._message_bytes += size * is_data
+        self._is_skipping = is_data and self._message_bytes > self.config.ws_max_size
+        if self._is_skipping:
+            super().data_received(bytes((kind, _MASKED, 0, 0, 0, 0)))
+
     def send_receive_event_to_app(self) -> None:
-        payload, self.frames = b"".join(self.frames), []
+        frame = self.curr_msg_data_type == "bytes", b"".join(self.frames)
+        if self._message_bytes > self.config.ws_max_size:
+            frame = True, OVERSIZED
+        self.frames, self._message_bytes = [], 0
         if not self.close_sent:
-            self._inbox.append((self.curr_msg_data_type == "bytes", payload))
-            self._inbox_bytes += len(payload)
+            self._inbox.append(frame)
+            self._inbox_bytes += len(frame[1])
 
     def _regulate(self) -> None:
         """Stop reading from a client that is far ahead, or that does not read its replies."""

@@ -11,12 +11,13 @@ from service import errors
 from service.api.decoding import PIECE_BYTES, decode
 from service.api.encoding import Form, encode, to_json
 from service.api.http import error_reply
-from service.api.protocol import EXTENSION, Frame, Socket
+from service.api.protocol import EXTENSION, OVERSIZED, Frame, Socket
 from service.api.samples import is_long
 from service.errors import ServiceError
 from service.sessions import views
 from service.sessions.feeding import Message, Outcome, feed
 from service.sessions.hub import Hub
+from service.settings import Settings
 from service.store.interface import Head, Write
 
 _RESTARTING, _TRY_AGAIN_LATER, _REPLACED = 1012, 1013, 4409
@@ -110,11 +111,10 @@ async def _stream(hub: Hub, name: str, epoch: int, socket: Socket) -> None:
 
 
 async def _answer(hub: Hub, name: str, epoch: int, socket: Socket, frames: list[Frame]) -> None:
-    max_rows = hub.settings.max_rows
     if sum(len(payload) for is_binary, payload in frames if not is_binary) > PIECE_BYTES:
-        decoded = await hub.in_thread(_decode_all, frames, max_rows)
+        decoded = await hub.in_thread(_decode_all, frames, hub.settings)
     else:
-        decoded = _decode_all(frames, max_rows)
+        decoded = _decode_all(frames, hub.settings)
     messages = [item for item in decoded if isinstance(item, Message)]
     outcomes: list[Outcome] = []
     try:
@@ -128,13 +128,17 @@ async def _answer(hub: Hub, name: str, epoch: int, socket: Socket, frames: list[
             await socket.give(_replies(hub, decoded, outcomes))
 
 
-def _decode_all(frames: list[Frame], max_rows: int) -> list[Message | ServiceError]:
+def _decode_all(frames: list[Frame], settings: Settings) -> list[Message | ServiceError]:
+    max_rows = settings.max_rows
     decoded: list[Message | ServiceError] = []
     for is_binary, payload in frames:
         try:
             decoded.append(decode(payload, Form.BINARY if is_binary else Form.SINGLE, max_rows))
         except ServiceError as error:
-            decoded.append(error if is_binary else _as_lines(payload, max_rows, error))
+            if payload is OVERSIZED:
+                decoded.append(errors.too_large("the message", settings.max_body))
+            else:
+                decoded.append(error if is_binary else _as_lines(payload, max_rows, error))
     return decoded
 
 
