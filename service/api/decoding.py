@@ -3,15 +3,15 @@
 import functools
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 import orjson
 
-from kafcore import KafError
-from kafcore.errors import DimensionMismatch, unknown
+from kafcore import Config, KafError
+from kafcore.errors import DimensionMismatch, InvalidSample, unknown
 from kafcore.stream.samples import Batch, is_one_row, many_rows, one_row
 from service.api.encoding import Form
 from service.errors import ServiceError, invalid, over_limit, refusal
@@ -26,6 +26,7 @@ HEADER = struct.Struct("<qq")
 PIECE_BYTES = 2**18
 _ROW_END = re.compile(rb"[\]}]\s*,")
 _LONGEST_CONFIG = 2**20
+_MOST_FILLED = 2**24
 
 
 class _Samples(msgspec.Struct, Generic[T], forbid_unknown_fields=True, gc=False):
@@ -76,11 +77,13 @@ def decode(body: bytes, form: Form, max_rows: int) -> Message:
     return message
 
 
-def decode_inputs(body: bytes) -> Message:
+def decode_inputs(body: bytes, max_rows: int) -> Message:
     samples = _read_object(body)
     if (samples.d, samples.t, samples.id, samples.after) != (None,) * 4:
         raise invalid('predict takes only {"u": ...}; to learn, post to /samples')
-    return _from_object(samples)
+    message = _from_object(samples)
+    _check_count(message.count, max_rows)
+    return message
 
 
 def decode_gateway(body: bytes) -> dict[str, msgspec.Raw]:
@@ -173,12 +176,29 @@ def _from_columns(samples: _Samples[Any]) -> Message:
         raise invalid("id must be a list, with an id or null for each row")
     ids = None if id is None else [_as_id(item) for item in id]
     rows = next(iter(u.values()), None) if isinstance(u, dict) else u
-    count = next((len(column) for column in (d, ids, rows) if hasattr(column, "__len__")), 0)  # type: ignore[arg-type]
+    count = max(len(column) if isinstance(column, Sized) else 0 for column in (d, ids, rows))
     if isinstance(t, list) and len(t) != count:
         raise DimensionMismatch(f"t has {len(t)} values for {count} rows")
     times = np.array(t, np.float64) if isinstance(t, list) else t
-    batch = functools.partial(many_rows, u=u, d=d, ids=ids)
+    batch = functools.partial(_filled_rows, count, u, d, ids)
     return Message(Form.COLUMNS, count, batch, samples.after, times, bool(ids))
+
+
+def _filled_rows(count: int, u: Any, d: Any, ids: Any, config: Config) -> Batch:
+    """Absent inputs take no room in a message, so a small one could fill all memory."""
+    if not isinstance(u, np.ndarray):
+        width = _width_of(u) if config.inputs is None else config.input_count or 0
+        if count * width > _MOST_FILLED:
+            raise InvalidSample(
+                f"{count} rows of {width} inputs are over {_MOST_FILLED} values; send fewer at once"
+            )
+    return many_rows(config, u, d, ids)
+
+
+def _width_of(u: Any) -> int:
+    rows = u if isinstance(u, list) else [u]
+    names = {name for row in rows if isinstance(row, dict) for name in row}
+    return len(names) or next((len(row) for row in rows if isinstance(row, list)), 0)
 
 
 def _from_items(items: list[Any], form: Form, max_rows: int) -> Message:
@@ -190,7 +210,7 @@ def _from_items(items: list[Any], form: Form, max_rows: int) -> Message:
             row = _samples.decode(item)
         except (ValueError, RecursionError):
             row = _parse(_samples, item, f"row {number}: ")
-        if list in (type(row.d), type(row.t), type(row.id)):
+        if list in (type(row.d), type(row.t), type(row.id)) or _has_rows(row.u):
             raise invalid(f"row {number}: each item must be a single sample")
         if number == 0:
             after = row.after
@@ -208,6 +228,10 @@ def _from_items(items: list[Any], form: Form, max_rows: int) -> Message:
     message = _from_columns(columns)
     message.form = form
     return message
+
+
+def _has_rows(u: Any) -> bool:
+    return type(u) is list and bool(u) and type(u[0]) in (list, dict)
 
 
 def _as_id(id: Any) -> str | None:

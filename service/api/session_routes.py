@@ -94,7 +94,7 @@ async def send_to_many_sessions(hub: TheHub, body: Body) -> Response:
 )
 async def predict(hub: TheHub, name: Name, body: Body) -> Response:
     """The output for a row or for rows. Changes nothing."""
-    message = await samples.off_loop_if_long(hub, decode_inputs, body)
+    message = await samples.off_loop_if_long(hub, decode_inputs, body, hub.settings.max_rows)
 
     def evaluate(stream: Stream) -> object:
         batch = message.batch_for(stream.config)
