@@ -1,5 +1,6 @@
 """The ASGI application: access, then the hot routes, then FastAPI for all the rest."""
 
+import asyncio
 import importlib.metadata
 import re
 
@@ -24,6 +25,7 @@ from service.sessions.hub import Hub
 from service.sessions.limits import NAME_PATTERN
 
 _hot_route = re.compile(rf"/v1/sessions/({NAME_PATTERN})/(samples|stream|watch)").fullmatch
+_STOPPING = "the service stopped before it could answer; retry with `after`"
 
 
 def create_api() -> FastAPI:
@@ -39,7 +41,7 @@ def create_api() -> FastAPI:
     for router in sessions, data, snapshots, service:
         api.include_router(router)
     add_pages(api)
-    for kind in ServiceError, KafError, RequestValidationError, HTTPException:
+    for kind in ServiceError, KafError, RequestValidationError, HTTPException, RecursionError:
         api.add_exception_handler(kind, _error_response)
     return api
 
@@ -62,6 +64,9 @@ def create_app(hub: Hub, key: str | None) -> ASGIApp:
                 await api(scope, receive, send)
         except ServiceError as error:
             await refuse(hub, scope, send, error)
+        except asyncio.CancelledError:  # only a stop cancels a request, once its time is up
+            if scope["type"] == "http":
+                await refuse(hub, scope, send, ServiceError(503, "stopping", _STOPPING))
 
     if origins := comma_separated(hub.settings.allowed_origins):
         return CORSMiddleware(app, origins, allow_methods=["*"], allow_headers=["*"])
@@ -73,6 +78,8 @@ async def _error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         error = errors.invalid(f"{first['loc'][-1]}: {first['msg']}")
+    elif isinstance(error, RecursionError):
+        error = ServiceError(400, "unreadable", "the body is nested too deeply")
     elif isinstance(error, HTTPException):
         code, headers = error.detail.lower().replace(" ", "_"), error.headers
         message = f"{error.detail}: {request.method} {request.scope['path'][:200]!r}; see /docs"
