@@ -32,7 +32,8 @@ class Hub:
         self.store, self.settings, self.metrics = store, settings, metrics
         self.committer = Committer(store, metrics)
         self.compiled: set[str] = set()
-        self.creating = 0
+        self.admitting = asyncio.Lock()
+        self.being_created: set[str] = set()  # staged, but not yet counted by the store
         self._sessions: OrderedDict[str, Session] = OrderedDict()  # least recently used first
         self._listeners: dict[str, set[Listener]] = {}
         self._weight = 0
@@ -120,6 +121,7 @@ class Hub:
                 del self._listeners[name]
 
     def after_commit(self, session: Session, write: Write) -> None:
+        self.being_created.discard(session.name)
         for listener in self._listeners.get(session.name, ()):
             listener(write)
         if session.is_stale:

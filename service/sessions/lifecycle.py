@@ -1,9 +1,8 @@
 """Creating, changing, restoring and deleting sessions, and the snapshots kept for them."""
 
 import asyncio
-import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from kafcore import Config, Stream
@@ -37,8 +36,7 @@ async def create(hub: Hub, name: str, given: Any) -> tuple[View, bool]:
         await _install(session, stream)
         return describe_loaded(session), True
 
-    with _counted(hub):
-        return await hub.perform(name, action)
+    return await hub.perform(name, action)
 
 
 async def restore(hub: Hub, name: str, snapshot: Any, replace: bool) -> tuple[View, bool]:
@@ -53,8 +51,7 @@ async def restore(hub: Hub, name: str, snapshot: Any, replace: bool) -> tuple[Vi
         await _install(session, await hub.in_thread(Stream.restore, snapshot))
         return describe_loaded(session), is_new
 
-    with _counted(hub):
-        return await hub.perform(name, action)
+    return await hub.perform(name, action)
 
 
 async def roll_back(hub: Hub, name: str, tag: str) -> View:
@@ -66,32 +63,32 @@ async def roll_back(hub: Hub, name: str, tag: str) -> View:
     return await hub.perform(name, action)
 
 
-@contextlib.contextmanager
-def _counted(hub: Hub) -> Iterator[None]:
-    """Count a possible creation until it is stored, so that many at once keep to the limit."""
-    hub.creating += 1
-    try:
-        yield
-    finally:
-        hub.creating -= 1
-
-
 async def _install(session: Session, stream: Stream, is_rollback: bool = False) -> None:
-    hub, old = session.hub, session.loaded
-    if session.revision is None:
-        check_new_name(session.name, hub.settings)
-        under_way = hub.creating
-        if await asyncio.to_thread(hub.store.count) + under_way > hub.settings.max_sessions:
-            raise errors.over_limit(
-                "there is no room for another session", "max_sessions", hub.settings.max_sessions
-            )
+    hub, old, is_new = session.hub, session.loaded, session.revision is None
     before = Kept(old.step, time.time(), await session.pack(old)) if old else None
     snapshot = await session.pack(stream)
-    if not (is_rollback and old):
+    if is_new:
+        check_new_name(session.name, hub.settings)
+        await _check_room(hub)
+    if not (old and (is_rollback or old.config == stream.config)):
         session.first_config = stream.config.model_dump_json()
     write = session.stage_new_life(stream, snapshot)
+    if is_new:
+        hub.being_created.add(session.name)
     if before:
         write.tags[BEFORE_RESTORE] = before
+
+
+async def _check_room(hub: Hub) -> None:
+    """Refuse a session past the limit. The caller stages it before its next await."""
+    limit = hub.settings.max_sessions
+    async with hub.admitting:
+        under_way = len(hub.being_created)
+        if under_way + await asyncio.to_thread(hub.store.count) < limit:
+            return
+        # Those under way may have been counted twice.
+        if await hub.read(None, hub.store.count) >= limit:
+            raise errors.over_limit("there is no room for another session", "max_sessions", limit)
 
 
 async def change(hub: Hub, name: str, changes: Any) -> View:
