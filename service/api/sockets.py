@@ -15,7 +15,7 @@ from service.api.protocol import EXTENSION, OVERSIZED, Frame, Socket
 from service.api.samples import is_long
 from service.errors import ServiceError
 from service.sessions import views
-from service.sessions.feeding import Message, Outcome, feed
+from service.sessions.feeding import Footing, Message, Outcome, feed
 from service.sessions.hub import Hub
 from service.settings import Settings
 from service.store.interface import Head, Write
@@ -39,22 +39,25 @@ class Sockets:
             raise errors.over_limit("too many sockets are open", "max_sockets", limit, 503)
         socket: Socket = scope["extensions"][EXTENSION]["socket"]
         after = _requested_step(scope)
+        footing = Footing(0)
 
-        def on_write(write: Write) -> None:
-            if route == "watch" or write.erase or write.delete:
+        def on_write(write: Write, is_loss: bool) -> None:
+            footing.has_gap |= is_loss
+            if route == "watch" or write.erase or write.delete or is_loss:
                 socket.poke()
 
         self._open += 1
         try:
             with hub.listening(name, on_write):
                 head = (await views.summary(hub, name)).head
+                footing.epoch, footing.has_gap = head.epoch, False
                 subprotocol = "kafserve" if "kafserve" in scope["subprotocols"] else None
                 await send({"type": "websocket.accept", "subprotocol": subprotocol})
                 code, reason = _RESTARTING, "the service is stopping"
                 try:
                     if route == "stream":
                         self._note_stream(socket, name, head.epoch)
-                        await _stream(hub, name, head.epoch, socket)
+                        await _stream(hub, name, footing, socket)
                     else:
                         await _watch(hub, name, head, after, socket)
                 except ServiceError as error:
@@ -95,22 +98,23 @@ def _requested_step(scope: Scope) -> int | None:
     return None
 
 
-async def _stream(hub: Hub, name: str, epoch: int, socket: Socket) -> None:
+async def _stream(hub: Hub, name: str, footing: Footing, socket: Socket) -> None:
     while not socket.is_stopping:
         if frames := await socket.take():
             started = time.perf_counter()
-            await _answer(hub, name, epoch, socket, frames)
+            await _answer(hub, name, footing, socket, frames)
             hub.metrics.socket_seconds.observe(time.perf_counter() - started)
         elif not socket.is_open:
             return
         # A poke may have come with messages, which need not have reached the session.
         if socket.was_poked():
             found = await hub.read(name, hub.store.summary, name)
-            if not found or found.head.epoch != epoch:
-                raise errors.replaced(name)
+            footing.check(name, found.head.epoch if found else None)
 
 
-async def _answer(hub: Hub, name: str, epoch: int, socket: Socket, frames: list[Frame]) -> None:
+async def _answer(
+    hub: Hub, name: str, footing: Footing, socket: Socket, frames: list[Frame]
+) -> None:
     if sum(len(payload) for is_binary, payload in frames if not is_binary) > PIECE_BYTES:
         decoded = await hub.in_thread(_decode_all, frames, hub.settings)
     else:
@@ -119,7 +123,7 @@ async def _answer(hub: Hub, name: str, epoch: int, socket: Socket, frames: list[
     outcomes: list[Outcome] = []
     try:
         while len(outcomes) < len(messages):
-            outcomes += await feed(hub, name, messages[len(outcomes) :], epoch)
+            outcomes += await feed(hub, name, messages[len(outcomes) :], footing)
     finally:
         # Before trouble ends the socket, the messages that were stored get their replies.
         if any(map(is_long, messages)):

@@ -24,13 +24,14 @@ class Conflict(Exception):
 class Staged:
     """One session's part in a commit."""
 
-    __slots__ = ("entries", "is_open", "on_done", "waiters", "write")
+    __slots__ = ("entries", "is_answered", "is_open", "on_done", "waiters", "write")
 
     def __init__(self, write: Write, on_done: Callable[["Staged", bool], None]) -> None:
         self.write, self.on_done = write, on_done
         self.entries: list[Entry] = []
         self.waiters: list[asyncio.Future[None]] = []
         self.is_open = True
+        self.is_answered = False  # whether a reply went out ahead of the commit
 
 
 class Committer:

@@ -51,14 +51,28 @@ class Answer(NamedTuple):
 Outcome = Answer | ServiceError
 
 
+@dataclass(slots=True)
+class Footing:
+    """What a socket's next message builds on."""
+
+    epoch: int
+    has_gap: bool = False  # a failed commit took back samples that were already answered
+
+    def check(self, name: str, epoch: int | None) -> None:
+        if epoch != self.epoch:
+            raise errors.replaced(name)
+        if self.has_gap:
+            raise errors.StoreError(f"the latest samples of session {name!r} were not stored")
+
+
 async def feed(
-    hub: Hub, name: str, messages: Sequence[Message], epoch: int | None = None
+    hub: Hub, name: str, messages: Sequence[Message], footing: Footing | None = None
 ) -> list[Outcome]:
     """Outcomes for as many of the first messages as one commit can take: at least one."""
 
     async def action(session: Session) -> list[Outcome]:
-        if epoch is not None and (session.epoch != epoch or session.revision is None):
-            raise errors.replaced(name)
+        if footing:
+            footing.check(name, None if session.revision is None else session.epoch)
         stream = session.stream
         if _is_retry(messages[0], stream.step):
             return await _repeat(session, messages)

@@ -20,7 +20,7 @@ from service.settings import Settings
 from service.store.interface import Store, Write
 
 T = TypeVar("T")
-Listener = Callable[[Write], None]
+Listener = Callable[[Write, bool], None]  # and whether answered samples were lost with it
 log = logging.getLogger("kafserve")
 
 _MOST_ATTEMPTS = 50
@@ -69,7 +69,9 @@ class Hub:
                         raise Conflict
                     if self.store.shared:
                         session.confirm()
-                    if session.staged and not (may_lag and self._may_lag(session)):
+                    if session.staged and may_lag and self._may_lag(session):
+                        session.staged.is_answered = True
+                    elif session.staged:
                         try:
                             await self.committer.wait_for(session.staged)
                         except StoreError:
@@ -120,10 +122,12 @@ class Hub:
             if not listeners:
                 del self._listeners[name]
 
-    def after_commit(self, session: Session, write: Write) -> None:
+    def after_commit(self, session: Session, write: Write, is_loss: bool) -> None:
         self.being_created.discard(session.name)
+        if is_loss:
+            log.warning("session %r is not durable, and has lost its latest samples", session.name)
         for listener in self._listeners.get(session.name, ()):
-            listener(write)
+            listener(write, is_loss)
         if session.is_stale:
             self._forget_if_idle(session)
 

@@ -180,7 +180,7 @@ class Session:
             self.staged = None
         if not succeeded:
             self.is_stale = True
-        self.hub.after_commit(self, staged.write)
+        self.hub.after_commit(self, staged.write, staged.is_answered and not succeeded)
 
     def _note_checkpoint(self, step: int) -> None:
         config = self.stream.config
