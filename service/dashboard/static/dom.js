@@ -1,0 +1,50 @@
+// Small tools for the page. Text only ever enters it as text nodes.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+/** Leaves equal text alone, so that a selection in it survives. */
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/** Give `parent` one child for each key. Children that stay are not moved, and so keep the focus. */
+export function syncChildren(parent, keys, create) {
+  const wanted = new Set(keys);
+  for (const child of [...parent.children]) if (!wanted.has(child.dataset.key)) child.remove();
+  keys.forEach((key, index) => {
+    if (parent.children[index]?.dataset.key === key) return;
+    const child = create(index);
+    child.dataset.key = key;
+    parent.insertBefore(child, parent.children[index] ?? null);
+  });
+  while (parent.children.length > keys.length) parent.lastChild.remove();
+}
+
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/** Run `task` again and again while the tab is in view, each run after the last has ended. */
+export async function repeat(ms, task) {
+  for (;;) {
+    if (!document.hidden) await task().catch(reportError);
+    await sleep(ms);
+  }
+}
+
+/** Wraps promises so that only the latest one counts: one that is overtaken gives undefined. */
+export function latestOnly() {
+  let latest;
+  return async (promise) => {
+    latest = promise;
+    const outcome = await promise.then(
+      (value) => ({ value }),
+      (error) => ({ error }),
+    );
+    return promise === latest ? outcome : undefined;
+  };
+}
