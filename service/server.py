@@ -16,6 +16,7 @@ from kafcore import Stream
 from service.api.access import required_key
 from service.api.app import create_app
 from service.api.protocol import Socket
+from service.demo import running_demo, with_demo
 from service.errors import StartError
 from service.metrics import Metrics
 from service.sessions.hub import Hub
@@ -58,7 +59,7 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 async def _run(settings: Settings, store: Store, key: str | None, listener: socket.socket) -> None:
-    hub = Hub(store, settings, Metrics())
+    hub = Hub(with_demo(store) if settings.demo else store, settings, Metrics())
     server = uvicorn.Server(_uvicorn_config(hub, key))
     # uvicorn raises a signal again once it has stopped for it; there is still work to do then.
     for stop in signal.SIGTERM, signal.SIGINT:
@@ -68,7 +69,8 @@ async def _run(settings: Settings, store: Store, key: str | None, listener: sock
     log.info("listening on %s://%s:%d", scheme, f"[{host}]" if ":" in host else host, port)
     background = asyncio.create_task(_get_ready(hub))
     try:
-        await server.serve([listener])
+        async with running_demo(hub):
+            await server.serve([listener])
     finally:
         background.cancel()
         await hub.close(_CHECKPOINT_SECONDS)
