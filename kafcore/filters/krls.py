@@ -175,7 +175,7 @@ class KRLST(_Recursive):
     adjustable = ("forgetting", "noise")
     has_variance = True
 
-    forgetting: Forgetting = 0.999
+    forgetting: Forgetting = 0.9999
     noise: Ridge = Field(0.01, description="Power of the noise over that of the signal.")
     jitter: Ridge = Field(1e-6, description="Added to the kernel matrix's diagonal.")
 
