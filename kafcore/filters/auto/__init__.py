@@ -1,7 +1,7 @@
-"""`auto`: linear and kernel experts, blended by their recent errors, behind a guard."""
+"""`auto`: linear and kernel experts, blended by their recent errors, behind a screen and a gate."""
 
+from kafcore.filters.auto.context import context_size
 from kafcore.filters.auto.ensemble import Ensemble
-from kafcore.filters.auto.guard import context_size
 from kafcore.filters.auto.kernel_expert import MOST_CENTRES
 from kafcore.filters.base import Algorithm, Model
 

@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.jit import inlined
 from kafcore.compiled.linear import dot
+from kafcore.filters.auto.context import EXPERTS, MISSES
 from kafcore.filters.auto.records import prefixed
-from kafcore.filters.auto.regression import TINY, Regression, include, solve
+from kafcore.filters.auto.regression import TINY, Regression, fading_rate, include, solve
 from kafcore.filters.base import Parts
 
-MISSES = 2  # how many of the vote's past errors the regression sees
 _SHORT_WINDOW, _LONG_WINDOW, _STACK_WINDOW = 30, 300, 1000
 _FIRST_STACKED_STEP = 32
 
@@ -19,15 +19,15 @@ class Blend(NamedTuple):
     short_loss: Array
     long_loss: Array
     stack: Regression
-    outputs: Array  # scratch: each expert's
+    outputs: Array  # scratch: each expert's, within bounds
     features: Array  # scratch: the outputs less the vote, then the vote's past errors
     vote: Array  # scratch, as `[0]`
 
     @classmethod
-    def create(cls, experts: int) -> Self:
-        short_loss, long_loss, outputs = zeros(3, experts)
-        stack = Regression.create(experts + MISSES)
-        return cls(short_loss, long_loss, stack, outputs, zeros(experts + MISSES), zeros(1))
+    def create(cls) -> Self:
+        short_loss, long_loss, outputs = zeros(3, EXPERTS)
+        stack = Regression.create(EXPERTS + MISSES)
+        return cls(short_loss, long_loss, stack, outputs, zeros(EXPERTS + MISSES), zeros(1))
 
     def parts(self) -> Parts:
         losses = {"short_loss": self.short_loss, "long_loss": self.long_loss}
@@ -35,18 +35,12 @@ class Blend(NamedTuple):
 
 
 @inlined
-def fading_rate(window: float, haste: float, steps: float) -> float:
-    """1/window in the end, but faster at first, so that the untrained steps soon fade."""
-    return min(1.0, max(1 / window, haste / steps))
-
-
-@inlined
-def combine(blend: Blend, misses: Array, low: float, high: float) -> float:
-    """The blend of `outputs`. They, and it, are held between `low` and `high`."""
+def combine(blend: Blend, said: Array, misses: Array, low: float, high: float) -> float:
+    """The blend of what the experts `said`. All are held between `low` and `high`."""
     outputs, features = blend.outputs, blend.features
     least = math.inf
     for k in range(len(outputs)):
-        outputs[k] = _within(outputs[k], low, high)
+        outputs[k] = _within(said[k], low, high)
         features[k] = math.sqrt(blend.short_loss[k]) * math.sqrt(blend.long_loss[k]) + TINY
         least = min(least, features[k])
     shares = departure = 0.0

@@ -1,13 +1,15 @@
 """The range that each input and the target keep to, and what to make of a value outside it.
 
-A column's clock counts its changes, so a stuck sensor forgets nothing. The range covers the last
-full block of changes and the one under way. Blocks double in length from 4 up to a limit.
+A column's clock counts its changes, so a stuck sensor forgets nothing. The changes come in
+blocks, which double in length up to a limit. The range shrinks to that of the block just ended
+if that is far narrower, which sheds early glitches, or if the block was of full length.
 """
 
 from kafcore.compiled.jit import compiled, inlined
 
-_LONGEST_BLOCK = 2048
-_LONGEST_FAULT = 10_000
+_FIRST_BLOCK, _YOUTH, _LONGEST_BLOCK = 4, 64, 2048  # changes
+_LONGEST_DROPOUT, _LONGEST_FAULT = 8, 10_000  # steps
+_LEAP = 100  # margins out of range
 
 
 class Column:
@@ -24,6 +26,7 @@ class Column:
     high: float
     block_low: float
     block_high: float
+    has_leapt: float
 
 
 @inlined
@@ -38,14 +41,18 @@ def excess(column: Column, value: float) -> float:
 def is_fault_code(column: Column, value: float) -> bool:
     """Whether `value` is stuck out of range, as -9999 is and a true level is not.
 
-    Zero is taken for a machine at rest. A column that moves in steps may step anywhere, but the
-    less its new level resembles the old ones in size, the longer it has to stay there.
+    The less it resembles the column's values in size and sign, the longer it has to stay before it
+    is believed, above all if the column seldom stands still. Zero is soon a machine at rest.
     """
-    if value != column.last or value == 0 or not excess(column, value) > 1:
+    if value != column.last or not excess(column, value) > 1:
         return False
-    leap = abs(value) / max(abs(column.low), abs(column.high))
+    if value == 0:
+        return column.strays < _LONGEST_DROPOUT
+    oddity = abs(value) / max(abs(column.low), abs(column.high))
+    if value < 0 <= column.low:
+        oddity = 25 * max(oddity, 1.0)
     is_lively = 4 * column.changes > column.samples
-    return column.strays < (_LONGEST_FAULT if is_lively else min(leap * leap, _LONGEST_FAULT))
+    return column.strays < min(oddity * oddity * (oddity if is_lively else 1.0), _LONGEST_FAULT)
 
 
 @inlined
@@ -65,6 +72,12 @@ def note(column: Column, value: float, believed: float) -> None:
 @compiled
 def admit(column: Column, value: float) -> bool:
     """Take `value` into the range. True if the column's past has proved to be of no use."""
+    # Only once, lest a switch between two far levels be forgotten each time that it is thrown.
+    has_settled = column.strays > 2 and value != 0 and not column.has_leapt
+    is_leap = has_settled and excess(column, value) > _LEAP
+    if is_leap:
+        column.changes = column.samples = 0.0
+        column.has_leapt = 1.0
     previous = column.admitted if column.samples else value
     column.admitted = value
     column.samples += 1
@@ -82,12 +95,15 @@ def admit(column: Column, value: float) -> bool:
     )
 
     changes = int(column.changes)
-    if changes >= 4 and is_milestone(changes, _LONGEST_BLOCK):
+    if changes >= _FIRST_BLOCK and is_milestone(changes, _LONGEST_BLOCK):
         shrinkage = (column.high - column.low) / (column.block_high - column.block_low)
-        is_new = shrinkage > (30 if changes <= 64 else 300)
-        column.low, column.high = column.block_low, column.block_high
+        is_new = shrinkage > (30 if changes <= _YOUTH else 300)
+        if is_new or changes >= _LONGEST_BLOCK:
+            column.low, column.high = column.block_low, column.block_high
+        if changes >= _LONGEST_BLOCK:
+            column.has_leapt = 0.0
         column.block_low = column.block_high = value
-    return is_new
+    return is_new or is_leap
 
 
 @inlined

@@ -1,7 +1,7 @@
 """The model behind `auto`. A step costs O(centres² + inputs²), on average.
 
 Its experts are the last target; a slow linear fit, alone and with a fast one on its errors; a
-Matérn kernel for the target; and a smoother, Gaussian one for the target's change.
+Matérn kernel for the target's level; and a smoother, Gaussian one for its change.
 """
 
 import math
@@ -10,100 +10,157 @@ from typing import NamedTuple, Self
 from kafcore.compiled.arrays import Array, Integers, padded, zeros
 from kafcore.compiled.jit import inlined
 from kafcore.compiled.kernels import GAUSSIAN, MATERN32
-from kafcore.filters.auto import guard as guarding
-from kafcore.filters.auto.blend import MISSES, Blend, combine, fading_rate, judge, restack
-from kafcore.filters.auto.columns import admit, is_milestone
-from kafcore.filters.auto.guard import FEW_INPUTS, PAST_TARGETS, Guard
-from kafcore.filters.auto.kernel_expert import (
-    MOST_CENTRES,
-    KernelExpert,
-    adopt_units,
-    clear,
-    correction,
-    train,
+from kafcore.compiled.linear import assign
+from kafcore.filters.auto import kernel_expert, linear_experts
+from kafcore.filters.auto.blend import Blend, combine, judge, restack
+from kafcore.filters.auto.columns import Column, admit, excess, is_fault_code, is_milestone, note
+from kafcore.filters.auto.context import (
+    EXPERTS,
+    MISSES,
+    PAST_TARGETS,
+    Memory,
+    begin_at,
+    remember,
+    write_context,
 )
+from kafcore.filters.auto.gate import (
+    LEAST_WEIGHT,
+    Gate,
+    error_limit,
+    follow_up,
+    let_through,
+    weigh_surprise,
+)
+from kafcore.filters.auto.kernel_expert import MOST_CENTRES, KernelExpert
+from kafcore.filters.auto.linear_experts import LinearExperts, spread
 from kafcore.filters.auto.records import Records, as_table, prefixed, records
-from kafcore.filters.auto.regression import (
-    TINY,
-    Regression,
-    estimate,
-    forget,
-    include,
-    solve,
-    variance,
-)
+from kafcore.filters.auto.regression import TINY, estimate, fading_rate
+from kafcore.filters.auto.screen import Screen, is_sound, note_spike, rarest_input, review, sift
 from kafcore.filters.base import Parts, Rescaling
 
-_LAST, _SLOW, _FAST, _LEVEL, _CHANGE = _EXPERTS = range(5)
-_SLOW_WINDOW, _FAST_WINDOW, _NOISE_WINDOW = 2000, 30, 100
-_STEPS_PER_METRIC = 128
-_LONGEST_IDLE = 256
+_LAST, _SLOW, _FAST, _LEVEL, _CHANGE = range(EXPERTS)
+_NOISE_WINDOW = 100
+_FIRST_KERNEL_STEP, _STEPS_PER_METRIC = 8, 128
+_LONGEST_IDLE = 256  # repeats of one row; more would only erase what is known
 
 
-class Progress:
+class Clock:
     steps: float  # learnt since the last restart
-    noise: float  # the recent mean squared error
-    next_solve: float
+    next_fit: float
     idle: float  # steps since any value changed
 
 
 class Ensemble(NamedTuple):
     size: Integers  # that of `level`; `change` never has more centres
-    progress: Records
-    guard: Guard
-    slow: Regression
-    fast: Regression  # on the last of the regressors, if they are many
+    clock: Records
+    columns: Records  # the inputs, then the target
+    memory: Records
+    gate: Records
+    screen: Screen
+    linear: LinearExperts
     level: KernelExpert
     change: KernelExpert
     blend: Blend
-    spreads: Array  # scratch, as is the next
+    outputs: Array  # scratch, as are the next two
+    spreads: Array
     factor: Array
 
     @classmethod
     def create(cls, inputs: int) -> Self:
-        guard, blend = Guard.create(inputs), Blend.create(len(_EXPERTS))
-        regressors = len(guard.screened)
+        screen = Screen.create(inputs)
         level = KernelExpert.create(MATERN32, MOST_CENTRES, 0.7, inputs)
-        side = padded(max(regressors, len(blend.features)))
+        side = padded(max(len(screen.regressors), EXPERTS + MISSES))
         return cls(
             level.posterior.mean.size,
-            records(Progress),
-            guard,
-            Regression.create(regressors),
-            Regression.create(regressors if inputs <= FEW_INPUTS else PAST_TARGETS),
+            records(Clock),
+            records(Column, inputs + 1),
+            records(Memory),
+            records(Gate),
+            screen,
+            LinearExperts.create(inputs),
             level,
             KernelExpert.create(GAUSSIAN, 48, 0.0, inputs),
-            blend,
-            zeros(regressors),
+            Blend.create(),
+            zeros(EXPERTS),
+            zeros(inputs),
             zeros(side, side),
         )
 
     def recall(self, u: Array) -> None:
-        guarding.write_context(self.guard, u)
+        write_context(self.memory[0], self.columns, u)
 
     def predict(self, u: Array) -> float:
-        guard, outputs, target = self.guard, self.blend.outputs, self.guard.columns[-1]
-        guarding.screen(guard, u)
-        x, inputs, mean = guard.screened, len(guard.columns) - 1, self.slow.mean[-1]
-        last = mean if math.isnan(x[-PAST_TARGETS]) else x[-PAST_TARGETS]
-        size = self.change.posterior.mean.size
-        size[0] = min(size[0], self.size[0], self.change.posterior.mean.max_size)  # if restored
-        outputs[_LAST] = last
-        outputs[_SLOW] = estimate(self.slow, x)
-        outputs[_FAST] = outputs[_SLOW] + estimate(self.fast, x[-len(self.fast.weights) :])
-        outputs[_LEVEL] = mean + correction(self.level, x[:inputs])
-        outputs[_CHANGE] = last + correction(self.change, x[:inputs])
+        sift(self.screen, self.columns, u)
+        x, outputs, target = self.screen.regressors, self.outputs, self.columns[-1]
+        inputs, mean = x[: len(self.spreads)], self.linear.slow.mean[-1]
+        has_past = not math.isnan(x[-PAST_TARGETS])
+        last = outputs[_LAST] = x[-PAST_TARGETS] if has_past else mean
+        outputs[_SLOW] = estimate(self.linear.slow, x)
+        outputs[_FAST] = outputs[_SLOW] + linear_experts.fast_correction(self.linear, x)
+        kernel_expert.hold_size(self.change, self.size[0])
+        outputs[_LEVEL] = mean + kernel_expert.correction(self.level, inputs)
+        outputs[_CHANGE] = last + kernel_expert.correction(self.change, inputs)
+
+        # With a late label, the experts are judged by what they said at the time.
+        said = u[-EXPERTS:]
+        if math.isnan(said[_LAST]) or not has_past:
+            assign(said, outputs)
         span = target.high - target.low
-        low, high = min(target.low - span, last), max(target.high + span, last)
-        if not span:
-            low = high = last
-        return combine(self.blend, u[-MISSES:], low, high)
+        low = min(target.low - span, last) if span else last
+        high = max(target.high + span, last) if span else last
+        return combine(self.blend, said, u[len(x) :], low, high)
 
     def observe(self, u: Array, d: float, y: float) -> float:
-        return guarding.observe(self.guard, self.slow, u, d, y, self.blend.vote[0], _limit(self))
+        columns, gate, slow = self.columns, self.gate[0], self.linear.slow
+        target, findings, e = columns[-1], self.screen.findings[0], d - y
+        is_code, limit = is_fault_code(target, d), _error_limit(self)
+        review(self.screen, columns, slow, u, d, e, math.inf if is_code else limit)
+        # Feeding outputs back through a run of surprises could carry them away.
+        stand_in = target.believed if gate.surprises and not is_code else y
+        follow_up(gate, target, d)
+        fault_is_over = target.strays > 2 and excess(target, d) <= 0
+        if is_code or findings.was_mistaken or fault_is_over or e * e <= limit:
+            let_through(gate, 0.0 if is_code else 1.0)
+        else:
+            weigh_surprise(gate, target, d, e, limit, rarest_input(self.screen, columns, slow))
+        gate.error = e
+        cleaned = gate.weight * d + (1 - gate.weight) * stand_in
+        if gate.surprises == 2 or (gate.surprises == 1 and excess(target, d) > 0.5):
+            note_spike(self.screen, d, cleaned, gate.surprises == 1)
+        miss = 0.0 if findings.was_mistaken else gate.weight * (d - self.blend.vote[0])
+        remember(self.memory[0], target.believed, cleaned, miss)
+        if not target.arrivals:
+            begin_at(self.memory[0], d)
+        note(target, d, cleaned)
+        return float(cleaned)
 
     def learn(self, u: Array, d: float, y: float) -> bool:
-        _learn(self, u, d, y)
+        clock, gate = self.clock[0], self.gate[0]
+        if gate.weight == 0 and not gate.surprises:
+            return True  # a fault code
+        squared = (d - y) ** 2 + TINY
+        if gate.weight < 1:
+            squared = min(squared, _error_limit(self))
+        clock.idle = clock.idle + 1 if d == self.columns[-1].admitted else 0.0
+        is_reshaped = _admit_inputs(self, u)
+        if gate.weight > 0.5 and admit(self.columns[-1], d):
+            _restart(self, d)
+        if clock.idle > _LONGEST_IDLE or self.screen.findings[0].was_mistaken:
+            return True
+
+        clock.steps += 1
+        rate = fading_rate(_NOISE_WINDOW, 2, clock.steps)
+        gate.noise = (1 - rate) * gate.noise + rate * squared if clock.steps > 1 else TINY
+        if gate.weight > 0:
+            _train(self, d, squared)
+        if clock.steps >= clock.next_fit:
+            clock.next_fit = linear_experts.refit(
+                self.linear, self.columns, clock.steps, self.factor
+            )
+            restack(self.blend, gate.noise, clock.steps, self.factor)
+        is_due = is_reshaped or is_milestone(int(clock.steps), _STEPS_PER_METRIC)
+        if is_due and clock.steps >= _FIRST_KERNEL_STEP:
+            _renew_metrics(self)
         return True
 
     def rescale(self, change: Rescaling) -> None:
@@ -117,128 +174,80 @@ class Ensemble(NamedTuple):
 
     def parts(self) -> Parts:
         size = int(self.size[0])
+        change = self.change.parts(size) | {"size": self.change.posterior.mean.size}
+        tables = {
+            "clock": self.clock,
+            "columns": self.columns,
+            "memory": self.memory,
+            "gate": self.gate,
+            "findings": self.screen.findings,
+        }
         return (
             self.level.parts(size)
-            | prefixed("change", self.change.parts(size))
-            | prefixed("slow", self.slow.parts())
-            | prefixed("fast", self.fast.parts())
+            | prefixed("change", change)
+            | self.linear.parts()
             | self.blend.parts()
-            | self.guard.parts()
-            | {"change_size": self.change.posterior.mean.size}
-            | {"progress": as_table(self.progress)[0]}
+            | {"spikes": self.screen.spikes}
+            | {name: as_table(table) for name, table in tables.items()}
         )
 
 
 @inlined
-def _spread(slow: Regression, columns: Records, j: int) -> float:
-    """A column's deviation, kept in proportion to its range while it rests or after an upset."""
-    span = columns[j].high - columns[j].low
-    return float(min(max(math.sqrt(variance(slow, j)), 0.03 * span), span))
+def _error_limit(model: Ensemble) -> float:
+    unit = spread(model.linear, model.columns, -1)
+    return error_limit(model.gate[0], unit, model.clock[0].steps)
 
 
 @inlined
-def _limit(model: Ensemble) -> float:
-    """The largest squared error that is no surprise."""
-    progress, spread = model.progress[0], _spread(model.slow, model.guard.columns, -1)
-    if progress.steps < 5 or spread == 0:
-        return math.inf
-    return float(max(16 * progress.noise, 2.25 * spread * spread) + TINY)
-
-
-@inlined
-def _learn(model: Ensemble, u: Array, d: float, y: float) -> None:
-    progress, memory, x = model.progress[0], model.guard.memory[0], model.guard.screened
-    weight, squared = memory.weight, (d - y) ** 2 + TINY
-    if weight < 1:
-        squared = min(squared, _limit(model))
-    if weight == 0 and not memory.surprises:
-        return  # a fault code
-    is_stale = _admit_row(model, u, d)
-    if progress.idle > _LONGEST_IDLE or memory.doubt == math.inf:
-        return
-    steps = progress.steps = progress.steps + 1
-    rate = fading_rate(_NOISE_WINDOW, 2, steps)
-    noise = progress.noise = (1 - rate) * progress.noise + rate * squared if steps > 1 else 0.0
-    if weight == 0:
-        return
-
-    outputs, mean = model.blend.outputs, model.slow.mean[-1]
-    if steps > 1:
-        judge(model.blend, d, weight, squared / noise, steps - 1)
-    missed = d - outputs[_SLOW] if steps > 8 else 0.0
-    include(
-        model.fast,
-        x[-len(model.fast.weights) :],
-        missed,
-        weight,
-        fading_rate(_FAST_WINDOW, 1, steps),
-    )
-    weight /= 1 + 10 * memory.doubt / (noise + TINY)
-    include(model.slow, x, d, weight, fading_rate(_SLOW_WINDOW, 1, steps))
-    unit = _spread(model.slow, model.guard.columns, -1)
-    if weight > 1e-6:
-        train(model.level, d - mean, 1e-3 / weight, True)
-        may_grow = model.change.posterior.mean.size[0] < model.size[0]
-        share = min(noise / (unit * unit + TINY), 1.0)
-        train(model.change, d - outputs[_LAST], (1e-3 + 0.1 * share) / weight, may_grow)
-
-    is_stale |= is_milestone(int(steps), _STEPS_PER_METRIC)
-    if steps >= progress.next_solve:
-        _solve(model)
-    if is_stale and steps >= 8:
-        spreads = model.spreads[: len(model.guard.columns) - 1]
-        for j in range(len(spreads)):
-            spreads[j] = _spread(model.slow, model.guard.columns, j)
-        adopt_units(model.level, model.slow.mean, spreads, unit)
-        adopt_units(model.change, model.slow.mean, spreads, unit)
-
-
-@inlined
-def _admit_row(model: Ensemble, u: Array, d: float) -> bool:
-    """Widen the ranges, and drop what they show to be useless. True if the metric has changed."""
-    columns, memory, progress = model.guard.columns, model.guard.memory[0], model.progress[0]
-    inputs, regressors, is_stale = len(columns) - 1, len(model.slow.weights), False
-    progress.idle = progress.idle + 1 if d == columns[inputs].admitted else 0.0
+def _admit_inputs(model: Ensemble, u: Array) -> bool:
+    """Widen the inputs' ranges. True if that has shown some input's past to be of no use."""
+    inputs, is_reshaped = len(model.spreads), False
     for j in range(inputs):
-        column = columns[j]
-        is_believed = model.guard.screened[j] == u[j] and (column.strays == 0 or column.strays > 2)
-        if not (is_believed or (memory.strays_are_real and not math.isnan(u[j]))):
-            continue
-        if u[j] != column.admitted:
-            progress.idle = 0.0
-        if admit(column, u[j]):
-            for place in range(j, regressors - PAST_TARGETS, inputs):
-                forget(model.slow, place)
-                if inputs <= FEW_INPUTS:
-                    forget(model.fast, place)
-                    model.guard.screened[place] = u[j]
-            model.level.factor[j] = model.change.factor[j] = 0.0
-            is_stale = True
-    if memory.weight > 0.5 and admit(columns[inputs], d):
-        # The first step fades all that came before it.
-        progress.steps = progress.next_solve = memory.miss = memory.earlier_miss = memory.doubt = (
-            0.0
-        )
-        memory.level = memory.before_last = d
-        for j in range(regressors - PAST_TARGETS, regressors):
-            model.guard.screened[j] = math.nan
-        clear(model.level)
-        clear(model.change)
-    return is_stale
+        if is_sound(model.screen, u, j):
+            if u[j] != model.columns[j].admitted:
+                model.clock[0].idle = 0.0
+            if admit(model.columns[j], u[j]):
+                linear_experts.forget_input(model.linear, model.screen.regressors, j, inputs)
+                model.level.factor[j] = model.change.factor[j] = 0.0
+                is_reshaped = True
+    return is_reshaped
 
 
 @inlined
-def _solve(model: Ensemble) -> None:
-    """Solving is cubic, so wider rows do it less often."""
-    progress, slow, fast = model.progress[0], model.slow, model.fast
-    size, steps, inputs = len(slow.weights), progress.steps, len(model.guard.columns) - 1
-    progress.next_solve = steps + max(min(steps // 8, max(8, size // 4)), size // 32)
-    skipped = size - len(fast.weights)
-    for j in range(size):
-        spread = _spread(slow, model.guard.columns, j % inputs if j < size - PAST_TARGETS else -1)
-        slow.gaps[j] = (1e-3 + 100 / (steps * steps)) * spread * spread
-        if j >= skipped:
-            fast.gaps[j - skipped] = 0.3 * spread * spread
-    solve(slow, 1e-9, model.factor)
-    solve(fast, 1e-9, model.factor)
-    restack(model.blend, progress.noise, steps, model.factor)
+def _restart(model: Ensemble, d: float) -> None:
+    """Learn afresh from this row. The averages need no clearing: a first step fades them fully."""
+    model.clock[0].steps = model.clock[0].next_fit = 0.0
+    begin_at(model.memory[0], d)
+    for j in range(len(model.spreads)):
+        model.columns[j].changes = model.columns[j].samples = 0.0
+    for j in range(PAST_TARGETS):
+        model.screen.regressors[-1 - j] = math.nan
+    kernel_expert.clear(model.level)
+    kernel_expert.clear(model.change)
+
+
+@inlined
+def _train(model: Ensemble, d: float, squared_error: float) -> None:
+    x, outputs, linear = model.screen.regressors, model.outputs, model.linear
+    weight, noise, steps = model.gate[0].weight, model.gate[0].noise + TINY, model.clock[0].steps
+    if steps > 1:
+        judge(model.blend, d, weight, squared_error / noise, steps - 1)
+    linear_experts.train_fast(linear, x, d - outputs[_SLOW], weight, steps)
+
+    # The experts with long memories learn little from a row whose stand-ins matter.
+    weight /= 1 + 10 * model.screen.findings[0].doubt / noise
+    if weight > LEAST_WEIGHT:
+        unexplained = min(noise / (spread(linear, model.columns, -1) ** 2 + TINY), 1.0)
+        relative_noise = (1e-3 + 0.02 * unexplained) / weight
+        kernel_expert.train(model.level, d - linear.slow.mean[-1], relative_noise, MOST_CENTRES)
+        kernel_expert.train(model.change, d - outputs[_LAST], relative_noise, model.size[0])
+    linear_experts.train_slow(linear, x, d, weight if steps > 1 else 1.0, steps)
+
+
+@inlined
+def _renew_metrics(model: Ensemble) -> None:
+    for j in range(len(model.spreads)):
+        model.spreads[j] = spread(model.linear, model.columns, j)
+    means, unit = model.linear.slow.mean, spread(model.linear, model.columns, -1)
+    kernel_expert.adopt_units(model.level, means, model.spreads, unit)
+    kernel_expert.adopt_units(model.change, means, model.spreads, unit)

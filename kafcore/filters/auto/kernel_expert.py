@@ -55,11 +55,13 @@ def correction(expert: KernelExpert, u: Array) -> float:
 
 
 @inlined
-def train(expert: KernelExpert, missed: float, noise: float, may_grow: bool) -> None:
+def train(expert: KernelExpert, missed: float, noise: float, most_centres: int) -> None:
     """Follows `correction`. `noise` is relative to the target's variance."""
     if expert.unit[0] > 0:
         variance(expert.posterior)
         value = within_reach(missed / expert.unit[0])
+        f = expert.posterior.mean
+        may_grow = f.size[0] < most_centres or f.size[0] == f.max_size
         threshold = _LEAST_NOVELTY if may_grow else math.inf
         absorb(expert.posterior, expert.scaled, value, noise, _FORGETTING, threshold)
 
@@ -103,6 +105,13 @@ def _find_relevance(expert: KernelExpert, spreads: Array, out: Array) -> None:
         for j in range(len(out)):
             slope = (dot(pulls, f.centres[j]) - pull * f.point[j]) * expert.factor[j] * spreads[j]
             out[j] += slope * slope
+
+
+@inlined
+def hold_size(expert: KernelExpert, most_centres: int) -> None:
+    """Changes nothing, unless a damaged snapshot claimed more centres than there is room for."""
+    f = expert.posterior.mean
+    f.size[0] = min(f.size[0], f.max_size, most_centres)
 
 
 @inlined

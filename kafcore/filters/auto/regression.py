@@ -33,6 +33,12 @@ class Regression(NamedTuple):
         return {"mass": self.mass, "mean": self.mean, "scatter": scatter, "weights": self.weights}
 
 
+@inlined
+def fading_rate(window: float, haste: float, steps: float) -> float:
+    """1/window in the end, but faster at first, so that the untrained steps soon fade."""
+    return min(1.0, max(1 / window, haste / steps))
+
+
 @compiled
 def estimate(fit: Regression, x: Array) -> float:
     """The output at `x`, in which NaN counts as the mean."""
@@ -76,7 +82,7 @@ def solve(fit: Regression, relative_ridge: float, factor: Array) -> None:
 
 @inlined
 def variance(fit: Regression, j: int) -> float:
-    return float(fit.scatter[j, j] / (fit.mass[j] + TINY))
+    return float(fit.scatter[j, : len(fit.mean)][j] / (fit.mass[j] + TINY))
 
 
 @compiled
