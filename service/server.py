@@ -16,6 +16,7 @@ from kafcore import Stream
 from service.api.access import required_key
 from service.api.app import create_app
 from service.api.protocol import Socket
+from service.api.upgrades import Http
 from service.demo import running_demo, with_demo
 from service.errors import StartError
 from service.metrics import Metrics
@@ -93,7 +94,7 @@ def _uvicorn_config(hub: Hub, key: str | None) -> uvicorn.Config:
     config = uvicorn.Config(
         create_app(hub, key),
         interface="asgi3",
-        http="httptools",
+        http=Http,
         ws=Socket,
         ws_max_size=settings.max_body,
         ws_per_message_deflate=False,
