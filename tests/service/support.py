@@ -1,0 +1,170 @@
+"""What the service's tests share: seeded samples, each wire format, and checks on replies."""
+
+import json
+import sqlite3
+import struct
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from websockets.exceptions import ConnectionClosed
+
+from kafcore import Stream
+
+QKLMS = {"algorithm": "qklms", "params": {"sigma": 1.0, "radius": 0.3, "max_size": 64}}
+FORMATS = "single", "columns", "array", "lines", "binary"
+# Every way to send samples. A gateway's body is JSON, so it cannot hold lines or binary.
+WAYS = [(transport, form) for transport in ("http", "socket") for form in FORMATS]
+WAYS += [("gateway", form) for form in FORMATS[:3]]
+BINARY = {"content-type": "application/octet-stream"}
+LINES = {"content-type": "application/x-ndjson"}
+
+
+def samples(count, inputs=2, seed=0):
+    """Rows of inputs, each followed by its target."""
+    random = np.random.default_rng(seed)
+    u = random.normal(size=(count, inputs))
+    return np.column_stack([u, np.sin(u.sum(axis=1)) + 0.1 * random.normal(size=count)])
+
+
+def plain(values):
+    """An array as JSON shows it."""
+    return np.where(np.isnan(values), None, values).tolist()
+
+
+def encode(form, rows, after=None):
+    if form == "binary":
+        return struct.pack("<qq", -1 if after is None else after, rows.shape[1]) + rows.tobytes()
+    first = {} if after is None else {"after": after}
+    if form == "columns":
+        return json.dumps({"u": plain(rows[:, :-1]), "d": plain(rows[:, -1])} | first)
+    items = [{"u": row[:-1], "d": row[-1]} for row in plain(rows)]
+    items[0] |= first
+    return json.dumps(items) if form == "array" else "\n".join(map(json.dumps, items))
+
+
+def decode(form, reply):
+    """A reply of any form as columns, or else the error body."""
+    if isinstance(reply, bytes):
+        step, count = struct.unpack_from("<qq", reply)
+        table = np.frombuffer(reply, offset=16).reshape(-1, count)
+        names = ["y", "e"] + ["next"] * (count in (3, 6)) + ["lower", "upper", "outlier"]
+        return {"step": step} | dict(zip(names[:count], plain(table.T), strict=True))
+    items = [json.loads(line) for line in reply.splitlines()]
+    if form == "columns" or "error" in items[0]:
+        return items[0]
+    items = items[0] if form == "array" else items
+    last = items[-1]["step"]
+    assert [item["step"] for item in items] == list(range(last - len(items) + 1, last + 1))
+    return {key: [item[key] for item in items] for key in items[0]} | {"step": last}
+
+
+class Twin(Stream):
+    """The stream that a session must equal."""
+
+    def reply(self, rows, ids=None):
+        result = self.run(rows[:, :-1], rows[:, -1], ids=ids)
+        columns = {key: plain(getattr(result, key)) for key in self.columns if key != "size"}
+        return {"step": result.step} | columns
+
+
+class Session:
+    """A name on a server."""
+
+    def __init__(self, server, name):
+        self.server, self.name, self.path = server, name, f"/v1/sessions/{name}"
+
+    def request(self, method, route="", json=None, **options):
+        return self.server.http.request(method, self.path + route, json=json, **options)
+
+    def call(self, method, route="", json=None, **options):
+        response = self.request(method, route, json, **options)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def create(self, config=QKLMS):
+        assert self.request("PUT", json=config).status_code == 201
+        return self
+
+    def post(self, message):
+        return self.call("POST", "/samples", message)
+
+    def send(self, rows, after=None, way=("http", "binary")):
+        transport, form = way
+        body = encode(form, rows, after)
+        if transport == "socket":
+            with self.socket() as socket:
+                socket.send(body)
+                return decode(form, socket.recv(60))
+        if transport == "gateway":
+            reply = self.server.http.post("/v1/samples", content=f'{{"{self.name}": {body}}}')
+            return decode(form, json.dumps(reply.json()[self.name]))
+        headers = {"binary": BINARY, "lines": LINES}.get(form)
+        reply = self.request("POST", "/samples", content=body, headers=headers)
+        is_binary = reply.headers["content-type"] == BINARY["content-type"]
+        return decode(form, reply.content if is_binary else reply.text)
+
+    def socket(self, route="stream", **options):
+        return self.server.socket(self.name, route, **options)
+
+    @property
+    def step(self):
+        return self.call("GET")["step"]
+
+    def snapshot(self):
+        return self.call("GET", "/snapshot")
+
+    def history(self, **query):
+        return self.call("GET", "/history", params=query)
+
+
+def assert_refused(response, status, code, *words):
+    """The response is the error body, and its message holds the words."""
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/json"
+    assert_error(response.json(), code, *words)
+
+
+def assert_error(body, code, *words):
+    assert list(body) == ["error"], body
+    assert body["error"]["code"] == code, body
+    for word in words:
+        assert word in body["error"]["message"]
+
+
+def close_code(socket):
+    """The code that the server closes with, when it sends nothing else first."""
+    with pytest.raises(ConnectionClosed) as closed:
+        socket.recv(60)
+    return closed.value.rcvd.code
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return outcome
+
+
+def metric(server, name, **labels):
+    families = text_string_to_metric_families(server.http.get("/metrics").text)
+    found = (sample for family in families for sample in family.samples)
+    return sum(each.value for each in found if (each.name, each.labels) == (name, labels))
+
+
+@contextmanager
+def database(server):
+    with closing(sqlite3.connect(Path(server.data, "kafserve.db"))) as db, db:
+        yield db
+
+
+def restart(server, cleanly=False):
+    if cleanly:
+        assert server.stop() == 0
+    server.kill()
+    assert "Traceback" not in server.log, server.log
+    server.start(wait_until_ready=False)
