@@ -1,0 +1,152 @@
+"""CSV as people save it, read in blocks of the rows that have arrived."""
+
+import codecs
+import csv
+import io
+import itertools
+import unicodedata
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import click
+
+_READ_BYTES = 2**18
+_DELIMITERS = ",;\t|"
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_MOST_TITLE_LINES = 1000
+_TOTALS = {"total", "totals", "sum"}
+
+
+class _Cells(csv.excel):
+    skipinitialspace = True
+
+
+class Block(NamedTuple):
+    rows: list[list[str]]  # each as wide as the header
+    lines: list[int]
+
+
+def folded(name: str) -> str:
+    """A name without what people do not see as a difference."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+class _Lines:
+    """Lines of text. It reads what has arrived, and waits only when that is used up."""
+
+    def __init__(self, file: io.BufferedReader, encoding: str | None) -> None:
+        import chardet
+
+        self._file, self._rest = file, ""
+        self.ready: deque[str] = deque()
+        head = file.read1(_READ_BYTES)
+        encoding = encoding or chardet.detect(head, include_encodings=_ENCODINGS)["encoding"]
+        self.encoding = encoding if encoding not in (None, "ascii") else "utf-8"
+        # Bytes that do not decode come out as they went in.
+        decoder = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
+        self._decoder = io.IncrementalNewlineDecoder(decoder, translate=False)
+        self._take(head)
+
+    def _take(self, data: bytes) -> None:
+        self._has_ended = not data
+        try:
+            text = self._rest + self._decoder.decode(data, self._has_ended)
+        except UnicodeError as error:
+            raise click.ClickException(f"{error}; see --encoding") from None
+        self.ready += io.StringIO(text, newline="")
+        self._rest = self.ready.pop() if data and text and text[-1] not in "\r\n" else ""
+
+    def __iter__(self) -> Iterator[str]:
+        while self.ready or not self._has_ended:
+            if self.ready:
+                yield self.ready.popleft()
+            else:
+                self._take(self._file.read1(_READ_BYTES))
+
+
+class Table:
+    """The header is the first line that has `column` as a cell. What is above it is a title."""
+
+    def __init__(
+        self, file: io.BufferedReader, column: str, delimiter: str | None, encoding: str | None
+    ) -> None:
+        self._lines = _Lines(file, encoding)
+        self.encoding = self._lines.encoding
+        self.skipped: list[str] = []  # notes for the user
+        seen: list[str] = []
+        for line in itertools.islice(self._lines, _MOST_TITLE_LINES):
+            seen.append(line)
+            if folded(column) in folded(line.replace('""', '"')):
+                self.delimiter = delimiter or self._detect(line, column)
+                self.names = [
+                    name.strip()
+                    for name in next(csv.reader([line], _Cells, delimiter=self.delimiter))
+                ]
+                if folded(column) in map(folded, self.names):
+                    while not self.names[-1]:
+                        self.names.pop()
+                    self._header_line = len(seen)
+                    return
+        raise click.ClickException(_no_header(column, seen))
+
+    def _detect(self, header: str, column: str) -> str:
+        present = [mark for mark in _DELIMITERS if mark in header.replace(column, "")]
+        if len(present) < 2:
+            return present[0] if present else ";"  # a lone column may have decimal commas
+        from clevercsv import Detector
+
+        if not self._lines.ready:
+            self._lines.ready.extendleft(filter(None, [next(iter(self._lines), "")]))
+        sample = "".join([header, *list(self._lines.ready)[:50]]).replace("\0", "")
+        if (dialect := Detector().detect(sample, present)) and dialect.delimiter:
+            return str(dialect.delimiter)
+        raise click.ClickException(
+            f"cannot tell which of {present} parts the cells; see --delimiter"
+        )
+
+    def blocks(self) -> Iterator[Block]:
+        reader, width = (
+            csv.reader(self._lines, _Cells, delimiter=self.delimiter, strict=True),
+            len(self.names),
+        )
+        block, total, line = Block([], []), Block([], []), self._header_line
+        try:
+            for row in reader:
+                line = self._header_line + reader.line_num
+                if len(row) != width:
+                    row = self._fitted(row, line)
+                if any(map(str.strip, row)) and row != self.names:
+                    if total.rows:  # it was not the last row after all
+                        block.rows.append(total.rows.pop())
+                        block.lines.append(total.lines.pop())
+                    into = total if row[0].lower() in _TOTALS else block
+                    into.rows.append(row)
+                    into.lines.append(line)
+                if block.rows and not self._lines.ready:
+                    yield block
+                    block = Block([], [])
+        except csv.Error as error:
+            raise click.ClickException(f"line {line + 1}: {error}; is a quote left open?") from None
+        self.skipped += [f"line {number} holds totals" for number in total.lines]
+
+    def _fitted(self, row: list[str], line: int) -> list[str]:
+        width = len(self.names)
+        if not any(map(str.strip, row)) or (len(row) < width and row[0].startswith(("#", "```"))):
+            return []
+        if len(row) < width or any(map(str.strip, row[width:])):
+            is_split = self.delimiter == "," and len(row) > width
+            raise click.ClickException(
+                f"line {line} has {len(row)} cells, but the header has {width}"
+                + "; a comma in a cell needs quotes around the cell" * is_split
+            )
+        return row[:width]
+
+
+def _no_header(column: str, seen: list[str]) -> str:
+    if not any(map(str.strip, seen)):
+        return "the file is empty"
+    if "\0" in seen[0]:
+        return "the file is not text; save it as CSV, or see --encoding"
+    likely = max(seen[:20], key=lambda line: sum(map(line.count, _DELIMITERS)))
+    return f"no column is named {column!r}; the header seems to be {likely.strip()[:200]!r}"
