@@ -75,6 +75,9 @@ class DemoStore:
     def count(self) -> int:
         return self._stored.count() + len(self._demo_sessions())
 
+    def epochs(self, names: list[str]) -> dict[str, int]:
+        return self._memory.epochs(list(filter(self.is_demo, names))) | self._stored.epochs(names)
+
     def seize(self, name: str, revision: int) -> None:
         self._home(name).seize(name, revision)
 
