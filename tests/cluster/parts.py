@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import pwd
+import re
 import secrets
 import shutil
 import signal
@@ -11,15 +12,17 @@ import socket
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psycopg
 
-from tests.servers import ROOT
+from tests.servers import ROOT, Server
 
 _POSTGRES_FOLDERS = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
 _PATH = os.pathsep.join([*_POSTGRES_FOLDERS, os.environ["PATH"], "/usr/sbin"])
 INITDB, NGINX = shutil.which("initdb", path=_PATH), shutil.which("nginx", path=_PATH)
+KEY = "the-shared-key"
 
 
 def unprivileged():
@@ -140,3 +143,30 @@ class Nginx(Daemon):
     def reload(self, ports):
         self._list(ports)
         self.process.send_signal(signal.SIGHUP)
+
+
+class Cluster(contextlib.ExitStack):
+    """Replicas with one key on one database."""
+
+    def __init__(self, folder, database):
+        super().__init__()
+        self.folder, self.database, self.replicas = Path(folder), database, []
+
+    def add(self, count=1):
+        """Start replicas all at once."""
+        new = []
+        for index in range(len(self.replicas), len(self.replicas) + count):
+            new.append(Server(self.folder / f"replica{index}", database=self.database, api_key=KEY))
+        for replica in new:
+            self.callback(replica.kill)
+        with ThreadPoolExecutor(count) as pool:
+            self.replicas += pool.map(Server.start, new)
+        return new
+
+    @property
+    def ports(self):
+        return [replica.port for replica in self.replicas]
+
+
+def metric(server, name):
+    return float(re.search(rf"^kafserve_{name} (.*)", server.http.get("/metrics").text, re.M)[1])
