@@ -3,15 +3,33 @@
 They add in the same order as the scans for one input, and so give the very same results.
 """
 
-from kafcore.compiled.arrays import Array
+from typing import NamedTuple, Self
+
+from kafcore.compiled.arrays import Array, padded, zeros
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.kernels import apply_kernel
-from kafcore.compiled.lanes import WIDTH, Lanes, fma, load, splat, store
+from kafcore.compiled.lanes import WIDTH, Lanes, fma, load, load_unchecked, splat, store
 from kafcore.compiled.linear import dot
 
 ROWS = 4  # a block's length is a multiple of this
+PANEL = 4 * WIDTH
+_MOST_ROWS, _MOST_TERMS = 64, 2**17
 
 Tile = tuple[Lanes, Lanes, Lanes, Lanes]
+
+
+class Work(NamedTuple):
+    """Scratch for a block of inputs."""
+
+    inputs: Array
+    terms: Array  # a row for each input
+    panel: Array  # some columns of the matrix, side by side in memory
+
+    @classmethod
+    def create(cls, rows: int, width: int, terms: int) -> Self:
+        """For as many of the `rows` as suit the cache."""
+        rows = min(rows, _MOST_ROWS, _MOST_TERMS // max(terms, 1) + ROWS) // ROWS * ROWS
+        return cls(zeros(rows, width), zeros(rows, padded(terms)), zeros(width, PANEL))
 
 
 @inlined
@@ -33,8 +51,13 @@ def _add_terms(sums: Tile, columns: Tile, value: float, as_distance: bool) -> Ti
 
 
 @inlined
-def _load_tile(row: Array, i: int) -> Tile:
-    return load(row, i), load(row, i + WIDTH), load(row, i + 2 * WIDTH), load(row, i + 3 * WIDTH)
+def _load_tile(row: Array) -> Tile:
+    return (
+        load_unchecked(row, 0),
+        load_unchecked(row, WIDTH),
+        load_unchecked(row, 2 * WIDTH),
+        load_unchecked(row, 3 * WIDTH),
+    )
 
 
 @inlined
@@ -46,30 +69,34 @@ def _store_tile(row: Array, i: int, tile: Tile) -> None:
 
 
 @inlined
-def scan_block(inputs: Array, matrix: Array, count: int, as_distance: bool, out: Array) -> None:
+def scan_block(inputs: Array, matrix: Array, count: int, as_distance: bool, work: Work) -> None:
     """Each input's squared distance from, or product with, `count` columns of `matrix`."""
-    zero = splat(0.0)
-    for i in range(0, count, 4 * WIDTH):
+    panel, zero = work.panel, splat(0.0)
+    for i in range(0, count, PANEL):
+        for j in range(len(panel)):
+            for offset in range(0, PANEL, WIDTH):
+                store(panel[j], offset, load(matrix[j], i + offset))
         for r in range(0, len(inputs), ROWS):
             a = b = c = d = (zero, zero, zero, zero)
-            for j in range(len(matrix)):
-                columns = _load_tile(matrix[j], i)
-                a = _add_terms(a, columns, inputs[r, j], as_distance)
-                b = _add_terms(b, columns, inputs[r + 1, j], as_distance)
-                c = _add_terms(c, columns, inputs[r + 2, j], as_distance)
-                d = _add_terms(d, columns, inputs[r + 3, j], as_distance)
-            _store_tile(out[r], i, a)
-            _store_tile(out[r + 1], i, b)
-            _store_tile(out[r + 2], i, c)
-            _store_tile(out[r + 3], i, d)
+            p, q, s, t = inputs[r], inputs[r + 1], inputs[r + 2], inputs[r + 3]
+            for j in range(len(panel)):
+                columns = _load_tile(panel[j])
+                a = _add_terms(a, columns, p[j], as_distance)
+                b = _add_terms(b, columns, q[j], as_distance)
+                c = _add_terms(c, columns, s[j], as_distance)
+                d = _add_terms(d, columns, t[j], as_distance)
+            _store_tile(work.terms[r], i, a)
+            _store_tile(work.terms[r + 1], i, b)
+            _store_tile(work.terms[r + 2], i, c)
+            _store_tile(work.terms[r + 3], i, d)
 
 
 @compiled
 def expand_block(
-    kernel: int, sigma: float, centres: Array, alpha: Array, inputs: Array, work: Array, out: Array
+    kernel: int, sigma: float, centres: Array, alpha: Array, inputs: Array, work: Work, out: Array
 ) -> None:
     """outᵣ = Σ αᵢ κ(cᵢ, inputsᵣ)"""
     scan_block(inputs, centres, len(alpha), True, work)
     for r in range(len(out)):
-        apply_kernel(kernel, sigma, work[r], work[r])
-        out[r] = dot(alpha, work[r])
+        apply_kernel(kernel, sigma, work.terms[r], work.terms[r])
+        out[r] = dot(alpha, work.terms[r])

@@ -6,6 +6,7 @@ from kafcore.compiled.arrays import Array
 from kafcore.compiled.elementary import exp
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.lanes import WIDTH, Lanes, fma, load, splat, sqrt, store, where_less
+from kafcore.compiled.linear import in_fours
 
 GAUSSIAN, LAPLACIAN, MATERN32 = range(3)
 KERNELS = {"gaussian": GAUSSIAN, "laplacian": LAPLACIAN, "matern32": MATERN32}
@@ -19,7 +20,7 @@ def _add_square(sums: Lanes, gaps: Lanes) -> Lanes:
 @compiled
 def squared_distances(centres: Array, u: Array, out: Array) -> None:
     """outᵢ = ‖cᵢ - u‖², for as many centres as `out` has places."""
-    whole = len(out) - len(out) % (4 * WIDTH)
+    whole = in_fours(len(out))
     for i in range(0, whole, 4 * WIDTH):
         a = b = c = d = splat(0.0)
         for j in range(len(u)):

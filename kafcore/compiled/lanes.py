@@ -170,6 +170,15 @@ def _load(typing: Any, array: Any, start: Any) -> Any:
     return (_LANES(array, start), lower) if _is_vector(array) else None
 
 
+def _load_unchecked(typing: Any, array: Any, start: Any) -> Any:
+    """array[start : start + 8], all of which must exist."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_locate(context, builder, signature, values)[0], align=8, typ=_DOUBLES)
+
+    return (_LANES(array, start), lower) if _is_vector(array) else None
+
+
 def _store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """Set array[start : start + 8], dropping what falls past the end."""
 
@@ -187,4 +196,5 @@ def _store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
 
 
 load: Callable[[Any, int], Lanes] = intrinsic(_load)
+load_unchecked: Callable[[Any, int], Lanes] = intrinsic(_load_unchecked)
 store: Callable[[Any, int, Lanes], None] = intrinsic(_store)

@@ -6,6 +6,7 @@ from kafcore.compiled.arrays import Array
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.lanes import (
     WIDTH,
+    absolute,
     fma,
     lane_numbers,
     load,
@@ -49,11 +50,25 @@ def assign(target: Array, source: Array) -> None:
         store(target, i, load(source, i))
 
 
+@inlined
+def is_within(values: Array, bound: float) -> bool:
+    """Whether every value is a number of magnitude below `bound`."""
+    faults = splat(0.0)
+    for i in range(0, len(values), WIDTH):
+        faults = where_less(absolute(load(values, i)), bound, faults, 1.0)
+    return bool(total(faults) == 0)
+
+
+@inlined
+def in_fours(count: int) -> int:
+    """How far to go four lanes at a time, which hides each sum's latency. One lane may be left."""
+    return (count + 3 * WIDTH - 1) // (4 * WIDTH) * (4 * WIDTH)
+
+
 @compiled
 def combine_rows(weights: Array, matrix: Array, out: Array) -> None:
     """out = weightsᵀ · matrix, over the rows and columns that `weights` and `out` cover."""
-    whole = len(out) - len(out) % (4 * WIDTH)
-    # Four sums at once hide the latency of each.
+    whole = in_fours(len(out))
     for i in range(0, whole, 4 * WIDTH):
         a = b = c = d = splat(0.0)
         for j in range(len(weights)):

@@ -29,6 +29,9 @@ def add_outer(matrix: Array, kept: float, factor: float, x: Array) -> None:
 @compiled
 def blend_outer(matrix: Array, kept: float, other: Array, factor: float, x: Array) -> None:
     """matrix = kept · matrix + (1 - kept) · other + factor · x xᵀ"""
+    if kept == 1:
+        add_outer(matrix, kept, factor, x)
+        return
     for i in range(len(x)):
         row, other_row, xi = matrix[i], other[i], x[i]
         for j in range(0, len(x), WIDTH):

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from kafcore.compiled.arrays import Array
+from kafcore.compiled.blocks import Work
 from kafcore.compiled.jit import compile_methods, inlined
 from kafcore.compiled.kernels import get_centre, set_centre
 
@@ -103,8 +104,8 @@ class Extras:
         """Whether the arrays must grow before the next `learn`."""
         return False
 
-    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
-        """`predict` for many inputs, if that can be quicker. `work` has a place for each term."""
+    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
+        """`predict` for many inputs, if that can be quicker."""
 
     def output_variance(self) -> float:
         """The latest prediction's variance. With `has_variance`, it precedes each `learn`."""

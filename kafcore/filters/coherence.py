@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 from pydantic import Field
 
 from kafcore.compiled.arrays import Array, Integers, counter, enlarged, padded, zeros
+from kafcore.compiled.blocks import Work
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.kernels import KERNELS, kernel_values, set_centre
 from kafcore.compiled.linear import add_scaled, argmin, assign, dot
@@ -45,7 +46,7 @@ class Coherent(NamedTuple):
     def predict(self, u: Array) -> float:
         return self.dictionary.predict(u)
 
-    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
+    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
         self.dictionary.predict_block(inputs, work, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:

@@ -11,7 +11,7 @@ import math
 from typing import NamedTuple, Self
 
 from kafcore.compiled.arrays import Array, Integers, counter, enlarged, next_capacity, padded, zeros
-from kafcore.compiled.blocks import expand_block
+from kafcore.compiled.blocks import Work, expand_block
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.kernels import apply_kernel, get_centre, set_centre, squared_distances
 from kafcore.compiled.lanes import WIDTH, absolute, load, store
@@ -61,7 +61,7 @@ class Dictionary(NamedTuple):
     def predict(self, u: Array) -> float:
         return _evaluate(self, u)
 
-    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
+    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
         coefficients = self.coefficients[: self.size[0]]
         expand_block(self.kernel, self.sigma, self.centres, coefficients, inputs, work, out)
 

@@ -11,7 +11,7 @@ import math
 from typing import NamedTuple, Self
 
 from kafcore.compiled.arrays import Array, Integers, counter, enlarged, next_capacity, zeros
-from kafcore.compiled.blocks import expand_block
+from kafcore.compiled.blocks import Work, expand_block
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.kernels import get_centre, kernel_values, set_centre
 from kafcore.compiled.linear import add_scaled, argmin, dot
@@ -93,7 +93,7 @@ def evaluate(f: Interpolant, u: Array) -> float:
 
 
 @inlined
-def evaluate_block(f: Interpolant, inputs: Array, work: Array, out: Array) -> None:
+def evaluate_block(f: Interpolant, inputs: Array, work: Work, out: Array) -> None:
     expand_block(f.kernel, f.sigma, f.centres, f.coefficients[: f.size[0]], inputs, work, out)
 
 

@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple, Self
 from pydantic import Field
 
 from kafcore.compiled.arrays import Array, Integers, counter
+from kafcore.compiled.blocks import Work
 from kafcore.compiled.kernels import KERNELS
 from kafcore.filters.base import KernelAlgorithm, MatrixSize, Model, Parts, Rescaling, Ridge, Sigma
 from kafcore.filters.interpolant import (
@@ -31,7 +32,7 @@ class KernelRidge(NamedTuple):
     def predict(self, u: Array) -> float:
         return evaluate(self.samples, u)
 
-    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
+    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
         evaluate_block(self.samples, inputs, work, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:

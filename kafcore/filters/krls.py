@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple, Self
 from pydantic import Field
 
 from kafcore.compiled.arrays import Array, Integers, zeros
+from kafcore.compiled.blocks import Work
 from kafcore.compiled.jit import compiled
 from kafcore.compiled.kernels import KERNELS
 from kafcore.compiled.linear import add_scaled, blend, dot
@@ -51,7 +52,7 @@ class Recursion(NamedTuple):
         power = self.power[0] / self.power[1] if self.power[1] > 0 else 1.0
         return float(power * (self.noise + variance(self.posterior)))
 
-    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
+    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
         evaluate_block(self.posterior.mean, inputs, work, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from kafcore.compiled.arrays import Array, Integers, counter, padded, zeros
+from kafcore.compiled.blocks import Work
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.linear import add_scaled, blend, combine_rows, dot
 from kafcore.filters.base import (
@@ -43,6 +44,9 @@ class Gradient(NamedTuple):
 
     def predict(self, u: Array) -> float:
         return _output(self.weights, u)
+
+    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
+        _outputs(self.weights, inputs, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:
         power, rate = dot(u, u) + self.bias, self.step_size
@@ -74,6 +78,12 @@ def _output(weights: Array, u: Array) -> float:
     return float(dot(u, weights) + weights[-1])
 
 
+@inlined
+def _outputs(weights: Array, inputs: Array, out: Array) -> None:
+    for r in range(len(out)):
+        out[r] = _output(weights, inputs[r])
+
+
 @compiled
 def _rescale_weights(weights: Array, change: Rescaling) -> None:
     intercept = change.forward_target(weights[-1])
@@ -95,6 +105,9 @@ class LeastSquares(NamedTuple):
 
     def predict(self, u: Array) -> float:
         return _output(self.weights, u)
+
+    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
+        _outputs(self.weights, inputs, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:
         if not is_bounded((d - y) * math.sqrt(self.ceiling)):

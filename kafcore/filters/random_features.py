@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field
 
 from kafcore.compiled.arrays import Array, Integers, counter, enlarged, padded, zeros
-from kafcore.compiled.blocks import scan_block
+from kafcore.compiled.blocks import Work, scan_block
 from kafcore.compiled.elementary import sincos
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.lanes import WIDTH, fma, lane_numbers, load, store, where_less
@@ -46,10 +46,10 @@ class RandomFeatures(NamedTuple):
     def predict(self, u: Array) -> float:
         return _evaluate(self, u)
 
-    def predict_block(self, inputs: Array, work: Array, out: Array) -> None:
+    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
         scan_block(inputs, self.frequencies, self.features, False, work)
         for r in range(len(out)):
-            out[r] = _output(self, work[r])
+            out[r] = _output(self, work.terms[r])
 
     def learn(self, u: Array, d: float, y: float) -> bool:
         if not is_bounded(self.step_size * (d - y)):

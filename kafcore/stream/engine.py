@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from kafcore.compiled.arena import gathered
-from kafcore.compiled.arrays import Array, padded, zeros
-from kafcore.compiled.blocks import ROWS
+from kafcore.compiled.arrays import Array, zeros
+from kafcore.compiled.blocks import ROWS, Work
 from kafcore.compiled.jit import entry_point
 from kafcore.errors import Diverged, InvalidSample
 from kafcore.filters.base import LARGEST_SAMPLE, Parts
@@ -20,8 +20,7 @@ from kafcore.stream.scaling import Scaler
 Savepoint = tuple[loop.State, Array, Array]
 
 NOT_LATE = np.empty(0)
-_NO_BLOCK = np.empty((0, 0)), np.empty((0, 0))
-_BLOCK_ROWS, _BLOCK_NUMBERS = 64, 2**16  # at most
+_NO_WORK = Work.create(0, 0, 0)
 _ARRAY_BYTES = 150  # of the Python object
 _loops: dict[type, Callable[..., tuple[int, int]]] = {}
 
@@ -55,7 +54,7 @@ class Engine:
     def compile(self) -> Callable[..., tuple[int, int]]:
         kind = type(self.state.model)
         if kind not in _loops:
-            example = self.state, loop.LEARN, zeros(1, 1), zeros(1, 1), NOT_LATE, _NO_BLOCK
+            example = self.state, loop.LEARN, zeros(1, 1), zeros(1, 1), NOT_LATE, _NO_WORK
             _loops[kind] = entry_point(loop.run_rows, kind.__name__, *example)
         return _loops[kind]
 
@@ -66,12 +65,12 @@ class Engine:
         out: Array,
         late: Array = NOT_LATE,
         first: int = 0,
-        block: loop.Block = _NO_BLOCK,
+        work: Work = _NO_WORK,
     ) -> None:
         """Fill `out` from `rows`, which errors number from `first`. Rows before one stand."""
         run_rows = _loops.get(type(self.state.model)) or self.compile()
         while True:
-            done, status = run_rows(self.state, mode, rows, out, late, block)
+            done, status = run_rows(self.state, mode, rows, out, late, work)
             if status == loop.DONE:
                 return
             rows, out, first = rows[done:], out[done:], first + done
@@ -93,14 +92,9 @@ class Engine:
             out = np.empty((count, 1))
             self.run(loop.PREDICT, rows, out)
             return out[:, 0]
-        terms = padded(self._terms(int(model.size[0])))
-        at_once = min(count, _BLOCK_ROWS, _BLOCK_NUMBERS // max(terms, 1) + 4 * ROWS)
-        at_once -= at_once % ROWS
-        out, block = (
-            np.empty((1, count)),
-            (zeros(at_once, len(self.state.raw)), zeros(at_once, terms)),
-        )
-        self.run(loop.PREDICT, rows, out, block=block)
+        work = Work.create(count, len(self.state.raw), self._terms(int(model.size[0])))
+        out = np.empty((1, count))
+        self.run(loop.PREDICT, rows, out, work=work)
         return out[0]  # type: ignore[no-any-return]
 
     def savepoint(self) -> Savepoint:

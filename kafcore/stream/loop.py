@@ -4,8 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 from kafcore.compiled.arrays import Array
+from kafcore.compiled.blocks import Work
 from kafcore.compiled.jit import inlined
-from kafcore.compiled.linear import assign
+from kafcore.compiled.linear import assign, is_within
 from kafcore.filters.base import LARGEST_SAMPLE, is_bounded
 from kafcore.stream import scaling
 from kafcore.stream.intervals import Intervals, calibrate, half_width
@@ -16,8 +17,6 @@ from kafcore.stream.metrics import count_error, count_missing
 LEARN, PAUSED, PREDICT, FORECAST = range(4)
 # Why the loop stopped.
 DONE, CRAMPED, OUT_OF_RANGE, DIVERGING = range(4)
-
-Block = tuple[Array, Array]  # scratch for many rows: their inputs, and their terms
 
 
 class State(NamedTuple):
@@ -35,16 +34,16 @@ class State(NamedTuple):
 
 
 def run_rows(
-    state: State, mode: int, rows: Array, out: Array, late: Array, block: Block
+    state: State, mode: int, rows: Array, out: Array, late: Array, work: Work
 ) -> tuple[int, int]:
     """Process `rows` (inputs, then target) into `out`; return the rows done and why it stopped.
 
     If `late` is not empty, it is the memo of an earlier row and `rows` holds that row's label.
-    A `block` that is not empty asks for predictions, that many at once, in `out[0]`.
+    `work` that is not empty asks for predictions, a block at a time, in `out[0]`.
     The row at which the loop stops has changed nothing.
     """
-    if len(block[0]):
-        return _predict_blocks(state, rows, out, block[0], block[1])
+    if len(work.inputs):
+        return _predict_blocks(state, rows, out, work)
     count, inputs = len(rows), len(state.held) - 1
     model, scaler, raw, scaled = state.model, state.scaler, state.raw, state.scaled
     # With only lags for inputs, each row's `next` is the following row's y: hence one more turn.
@@ -98,19 +97,23 @@ def run_rows(
 
 
 @inlined
-def _predict_blocks(
-    state: State, rows: Array, out: Array, inputs: Array, work: Array
-) -> tuple[int, int]:
-    for first in range(0, len(rows), len(inputs)):
-        count = min(len(inputs), len(rows) - first)
-        for r in range(count):
-            if not _in_range(rows[first + r]):
-                return first + r, OUT_OF_RANGE
-            _gather(state, rows[first + r])
-            scaling.scale_inputs(state.scaler, state.raw, inputs[r])
-        outputs = out[0, first : first + count]
+def _predict_blocks(state: State, rows: Array, out: Array, work: Work) -> tuple[int, int]:
+    is_bare = rows.shape[1] == len(state.raw) == len(state.held) - 1  # nothing but inputs
+    for first in range(0, len(rows), len(work.inputs)):
+        block, inputs = rows[first : first + len(work.inputs)], work.inputs
+        is_ready = is_bare and is_within(block.reshape(block.size), LARGEST_SAMPLE)
+        if is_ready and not state.scaler.enabled and len(block) == len(inputs):
+            inputs = block
+        else:
+            for r in range(len(block)):
+                if not is_ready:
+                    if not _in_range(block[r]):
+                        return first + r, OUT_OF_RANGE
+                    _gather(state, block[r])
+                scaling.scale_inputs(state.scaler, block[r] if is_ready else state.raw, inputs[r])
+        outputs = out[0, first : first + len(block)]
         state.model.predict_block(inputs, work, outputs)
-        for r in range(count):
+        for r in range(len(block)):
             outputs[r] = scaling.unscale_target(state.scaler, outputs[r])
             if not is_bounded(outputs[r]):
                 return first + r, DIVERGING

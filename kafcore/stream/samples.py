@@ -1,7 +1,8 @@
 """From what users pass (lists, arrays, inputs by name) to checked rows of float64."""
 
-import contextlib
-import itertools
+import functools
+import operator
+import struct
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -56,9 +57,12 @@ def is_plain_table(u: Any, inputs: int) -> bool:
 
 def is_one_row(u: Any) -> bool:
     """Whether `u` is one row rather than many. A flat `u` always is."""
-    if isinstance(u, Mapping | list | tuple):
-        first = next(iter(u.values() if isinstance(u, Mapping) else u), None)
-        return not hasattr(first, "__len__")
+    if isinstance(u, (list, tuple)):
+        return not (u and hasattr(u[0], "__len__"))
+    if isinstance(u, np.ndarray):
+        return u.ndim < 2
+    if isinstance(u, Mapping):
+        return is_one_row(list(u.values()))
     return bool(np.ndim(u) < 2)
 
 
@@ -87,6 +91,8 @@ def many_rows(config: Config, u: Any, d: Any, ids: Sequence[str | None] | None =
     if u is None:
         count = len(targets) if targets is not None else len(ids or ())
         inputs = _absent_inputs(config, count, ids)
+    elif (packed := _packed(u)) is not None:
+        inputs = packed
     elif hasattr(u, "keys") or (isinstance(u, list | tuple) and u and _is_irregular(u)):
         inputs, names = _by_name(config, u, ids)
     else:
@@ -111,15 +117,22 @@ def _numbers(values: Any, label: str) -> Array:
         raise InvalidSample(f"{label} must hold only numbers and nulls") from None
 
 
+def _packed(rows: Any) -> Array | None:
+    """The table, if `rows` are lists of numbers of one length. NumPy's own way takes longer."""
+    if type(rows) is not list or set(map(type, rows)) != {list} or len(set(map(len, rows))) > 1:
+        return None
+    values: list[Any] = functools.reduce(operator.iadd, rows, [])
+    try:
+        return np.frombuffer(struct.pack(f"{len(values)}d", *values)).reshape(len(rows), -1)
+    except (struct.error, OverflowError, ValueError):
+        return None
+
+
 def _is_irregular(rows: Sequence[Any]) -> bool:
     return any(kind is type(None) or issubclass(kind, Mapping) for kind in set(map(type, rows)))
 
 
 def _table(rows: Any) -> Array:
-    if type(rows) is list and set(map(type, rows)) == {list} and len(set(map(len, rows))) == 1:
-        with contextlib.suppress(TypeError, ValueError, OverflowError):  # explained below
-            flat = np.fromiter(itertools.chain.from_iterable(rows), float, len(rows) * len(rows[0]))
-            return flat.reshape(len(rows), len(rows[0]))
     try:
         table = _numbers(rows, "u")
     except InvalidSample:

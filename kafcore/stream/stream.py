@@ -75,7 +75,7 @@ class Stream:
         if len(rows) == 0:
             return self.columns, np.empty((0, len(self.columns))), self.step
         if engine is None:
-            first = self._with_inputs_of(batch)
+            first = Stream(self.config_after(batch))
             outcome = first._apply(batch)
             self._adopt(first.config, first.step, first._engine, first._pending)
             return outcome
@@ -106,9 +106,6 @@ class Stream:
             )
         return Config.parse(self.config.model_dump() | {"inputs": inputs})
 
-    def _with_inputs_of(self, batch: Batch) -> "Stream":
-        return Stream(self.config_after(batch))
-
     @staticmethod
     def _check(engine: Engine, rows: Array) -> None:
         given, expected = rows.shape[1] - 1, engine.inputs
@@ -119,9 +116,12 @@ class Stream:
 
     def predict(self, u: Any) -> Any:
         """The output for one row (a number) or for many (an array). Changes nothing."""
-        if self._engine and is_plain_table(u, self._engine.inputs):
-            with self._lock:
+        with self._lock:
+            if self._engine and is_plain_table(u, self._engine.inputs):
                 return self._engine.predict(u)
+            if self._engine and is_one_row(u) and fill_row(self._row, u, None):
+                self._engine.run(loop.PREDICT, self._row.table, self._out)
+                return self._out.item(0)
         if is_one_row(u):
             return float(self.evaluate(one_row(self.config, u, None))[0])
         return self.evaluate(many_rows(self.config, u, None))
@@ -129,7 +129,9 @@ class Stream:
     def evaluate(self, batch: Batch) -> Array:
         """`predict` on prepared rows."""
         with self._lock:
-            if len(batch.rows) and (engine := self._engine or self._with_inputs_of(batch)._engine):
+            if len(batch.rows) and (
+                engine := self._engine or Stream(self.config_after(batch))._engine
+            ):
                 self._check(engine, batch.rows)
                 return engine.predict(batch.rows)
         return np.empty(0)

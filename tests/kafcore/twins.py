@@ -8,7 +8,15 @@ import numpy as np
 
 def kappa(a, b, sigma, kernel="gaussian"):
     """The kernel between the rows of `a` and the point `b`."""
-    squared = ((a - b) ** 2).sum(axis=-1)
+    return shape(squared_distances(a, b), sigma, kernel)
+
+
+def squared_distances(a, b):
+    gaps = a - b
+    return np.einsum("...i,...i->...", gaps, gaps)
+
+
+def shape(squared, sigma, kernel):
     if kernel == "gaussian":
         return np.exp(squared / (-2 * sigma**2))
     s = np.sqrt(squared) / sigma
@@ -52,12 +60,17 @@ class Dictionary(Twin):
         self.density = np.empty(0)
 
     def psi(self, e):
+        if self.error_sigma == np.inf:
+            return e
         k = np.exp(-(e**2) / (2 * self.error_sigma**2))
         return np.exp(self.risk * (1 - k)) * k * e
 
-    def nearest(self, u):
-        distances = np.linalg.norm(self.centres - u, axis=1)
-        return (distances.argmin(), distances.min()) if len(distances) else (None, np.inf)
+    def scan(self, u):
+        """The kernel values, the nearest centre and its distance."""
+        squared = squared_distances(self.centres, u)
+        j = squared.argmin() if len(squared) else None
+        distance = np.inf if j is None else squared[j] ** 0.5
+        return shape(squared, self.sigma, self.kernel), j, distance
 
     def visit(self, k):
         if len(k) == self.max_size:
@@ -70,14 +83,13 @@ class Dictionary(Twin):
         least = np.argmin(abs(self.alpha) * self.density)
         centre, alpha = self.centres[least].copy(), self.alpha[least]
         self.centres[least], self.alpha[least], self.density[least] = u, coefficient, 1.0
-        heir, _ = self.nearest(centre)
-        self.alpha[heir] += alpha * self.k(centre)[heir]
+        k, heir, _ = self.scan(centre)
+        self.alpha[heir] += alpha * k[heir]
 
     def update(self, u, d):
-        k = self.k(u)
+        k, j, distance = self.scan(u)
         y = k @ self.alpha
         self.visit(k)
-        j, distance = self.nearest(u) if self.radius >= 0 else (None, np.inf)
         if distance > self.radius:
             self.add(u, self.step_size * self.psi(d - y))
         elif self.target_step_size is None:
@@ -95,8 +107,8 @@ class FixedBudget(Dictionary):
         self.influence = np.empty(0)
 
     def update(self, u, d):
-        y = self.predict(u)
-        j, distance = self.nearest(u)
+        k, j, distance = self.scan(u)
+        y = k @ self.alpha
         if distance > self.radius:
             if len(self.alpha) == self.max_size:
                 significance = abs(self.alpha) * (self.gram() @ self.influence)
@@ -278,8 +290,21 @@ TWINS = {
 }
 
 
-def twin_of(snapshot):
-    """The twin of an untrained filter that is not standardised, given the filter's snapshot."""
-    config = snapshot["config"]
-    params = config["params"] | {"frequencies": np.array(snapshot["state"].get("frequencies"))}
-    return TWINS.get(config["algorithm"], Dictionary)(config["inputs"], **params)
+# The twins' names for the parts of a snapshot.
+ARRAYS = {
+    "dictionary": "centres",
+    "coefficients": "alpha",
+    "inverse": "q",
+    "covariance": "p",
+    **{name: name for name in ("density", "influence", "values", "prior")},
+}
+
+
+def twin_of(snapshot, kind=None):
+    """The twin of a filter that is not standardised. It takes over any dictionary."""
+    config, state = snapshot["config"], snapshot["state"]
+    params = config["params"] | {"frequencies": np.array(state.get("frequencies"))}
+    twin = (kind or TWINS.get(config["algorithm"], Dictionary))(config["inputs"], **params)
+    for name in ARRAYS.keys() & state.keys() if snapshot["size"] else ():
+        setattr(twin, ARRAYS[name], np.array(state[name]))
+    return twin
