@@ -6,16 +6,17 @@ They add in the same order as the scans for one input, and so give the very same
 from typing import NamedTuple, Self
 
 from kafcore.compiled.arrays import Array, padded, zeros
-from kafcore.compiled.jit import compiled, inlined
+from kafcore.compiled.jit import compiled, cpu_features, inlined
 from kafcore.compiled.kernels import apply_kernel
 from kafcore.compiled.lanes import WIDTH, Lanes, fma, load, load_unchecked, splat, store
 from kafcore.compiled.linear import dot
 
 ROWS = 4  # a block's length is a multiple of this
-PANEL = 4 * WIDTH
+# Columns scanned at once. Only AVX-512 has the registers for sixteen lanes of sums.
+PANEL = 4 * WIDTH if "+avx512f" in cpu_features() else WIDTH
 _MOST_ROWS, _MOST_TERMS = 64, 2**17
 
-Tile = tuple[Lanes, Lanes, Lanes, Lanes]
+Tile = tuple[Lanes, Lanes, Lanes, Lanes]  # one for each of four inputs
 
 
 class Work(NamedTuple):
@@ -41,31 +42,25 @@ def _add_term(sums: Lanes, columns: Lanes, value: float, as_distance: bool) -> L
 
 
 @inlined
-def _add_terms(sums: Tile, columns: Tile, value: float, as_distance: bool) -> Tile:
+def _add_terms(sums: Tile, row: Array, start: int, values: Tile, as_distance: bool) -> Tile:
+    if start >= PANEL:
+        return sums
+    columns = load_unchecked(row, start)
     return (
-        _add_term(sums[0], columns[0], value, as_distance),
-        _add_term(sums[1], columns[1], value, as_distance),
-        _add_term(sums[2], columns[2], value, as_distance),
-        _add_term(sums[3], columns[3], value, as_distance),
+        _add_term(sums[0], columns, values[0], as_distance),
+        _add_term(sums[1], columns, values[1], as_distance),
+        _add_term(sums[2], columns, values[2], as_distance),
+        _add_term(sums[3], columns, values[3], as_distance),
     )
 
 
 @inlined
-def _load_tile(row: Array) -> Tile:
-    return (
-        load_unchecked(row, 0),
-        load_unchecked(row, WIDTH),
-        load_unchecked(row, 2 * WIDTH),
-        load_unchecked(row, 3 * WIDTH),
-    )
-
-
-@inlined
-def _store_tile(row: Array, i: int, tile: Tile) -> None:
-    store(row, i, tile[0])
-    store(row, i + WIDTH, tile[1])
-    store(row, i + 2 * WIDTH, tile[2])
-    store(row, i + 3 * WIDTH, tile[3])
+def _store_tile(terms: Array, r: int, i: int, start: int, sums: Tile) -> None:
+    if start < PANEL:
+        store(terms[r], i + start, sums[0])
+        store(terms[r + 1], i + start, sums[1])
+        store(terms[r + 2], i + start, sums[2])
+        store(terms[r + 3], i + start, sums[3])
 
 
 @inlined
@@ -74,21 +69,21 @@ def scan_block(inputs: Array, matrix: Array, count: int, as_distance: bool, work
     panel, zero = work.panel, splat(0.0)
     for i in range(0, count, PANEL):
         for j in range(len(panel)):
-            for offset in range(0, PANEL, WIDTH):
-                store(panel[j], offset, load(matrix[j], i + offset))
+            for start in range(0, PANEL, WIDTH):
+                store(panel[j], start, load(matrix[j], i + start))
         for r in range(0, len(inputs), ROWS):
             a = b = c = d = (zero, zero, zero, zero)
             p, q, s, t = inputs[r], inputs[r + 1], inputs[r + 2], inputs[r + 3]
             for j in range(len(panel)):
-                columns = _load_tile(panel[j])
-                a = _add_terms(a, columns, p[j], as_distance)
-                b = _add_terms(b, columns, q[j], as_distance)
-                c = _add_terms(c, columns, s[j], as_distance)
-                d = _add_terms(d, columns, t[j], as_distance)
-            _store_tile(work.terms[r], i, a)
-            _store_tile(work.terms[r + 1], i, b)
-            _store_tile(work.terms[r + 2], i, c)
-            _store_tile(work.terms[r + 3], i, d)
+                row, values = panel[j], (p[j], q[j], s[j], t[j])
+                a = _add_terms(a, row, 0, values, as_distance)
+                b = _add_terms(b, row, WIDTH, values, as_distance)
+                c = _add_terms(c, row, 2 * WIDTH, values, as_distance)
+                d = _add_terms(d, row, 3 * WIDTH, values, as_distance)
+            _store_tile(work.terms, r, i, 0, a)
+            _store_tile(work.terms, r, i, WIDTH, b)
+            _store_tile(work.terms, r, i, 2 * WIDTH, c)
+            _store_tile(work.terms, r, i, 3 * WIDTH, d)
 
 
 @compiled

@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import overload_method
 
 from kafcore.compiled.linking import CalleeCompiler, EntryCompiler
@@ -84,6 +85,12 @@ def entry_point(function: Function, label: str, *example: Any) -> Function:
         finally:
             numba.config.CACHE_DIR = theirs
     return cast(Function, dispatcher.compile(signature))
+
+
+def cpu_features() -> str:
+    """Those that numba compiles for, such as "+avx2,-avx512f"."""
+    chosen = numba.config.CPU_FEATURES
+    return str(get_host_cpu_features() if chosen is None else chosen)
 
 
 @functools.cache
