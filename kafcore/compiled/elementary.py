@@ -1,4 +1,4 @@
-"""exp, sin and cos on lanes. The library's own are scalar calls, several times slower."""
+"""2ˣ, sin and cos on lanes. The library's own are scalar calls, several times slower."""
 
 import math
 
@@ -8,10 +8,10 @@ from kafcore.compiled.lanes import (
     WIDTH,
     Lanes,
     absolute,
+    as_exponent,
     fma,
     load,
     polynomial,
-    power_of_two,
     rint,
     splat,
     store,
@@ -19,24 +19,24 @@ from kafcore.compiled.lanes import (
     where_less,
 )
 
-# ln 2 and π in pieces short enough for their products with the quotient to be exact.
-_LN2 = (0.6931471803691238, 1.9082149292705877e-10)
+# Adding this rounds x to k, and leaves the biased exponent of 2ᵏ⁻¹ in the low bits.
+_SHIFT = 1.5 * 2**52 + 1022
+# π in pieces short enough for their products with the quotient to be exact.
 _PI = (3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21)
 _LARGEST_REDUCIBLE_ANGLE = 1e6
 
-# Taylor series: of 2eʳ in r, and of sin(r)/r and cos(r) in r².
-_twice_exp = polynomial([2 / math.factorial(n) for n in range(12, -1, -1)])
+# Taylor series: of 2ʳ⁺¹ in r, and of sin(r)/r and cos(r) in r².
+_twice_exp2 = polynomial([2 * math.log(2) ** n / math.factorial(n) for n in range(12, -1, -1)])
 _sinc = polynomial([(-1) ** n / math.factorial(2 * n + 1) for n in range(9, -1, -1)])
 _cos = polynomial([(-1) ** n / math.factorial(2 * n) for n in range(10, -1, -1)])
 
 
 @inlined
-def exp(x: Lanes) -> Lanes:
-    """eˣ = 2ᵏ⁻¹ · 2eʳ with |r| ≤ ln(2)/2. It is 0 below -708, as subnormals are slow."""
-    bounded = where_less(x, -708.0, 0.0, where_less(710.0, x, 710.0, x))
-    k = rint(bounded * (1 / math.log(2)))
-    r = fma(k, -_LN2[1], fma(k, -_LN2[0], bounded))
-    return where_less(x, -708.0, 0.0, _twice_exp(r) * power_of_two(k - 1.0))
+def exp2(x: Lanes) -> Lanes:
+    """2ˣ = 2ᵏ⁻¹ · 2ʳ⁺¹ with |r| ≤ 1/2. It is 0 below -1021.5, as subnormals are slow."""
+    x = where_less(x, -1022.0, -1022.0, where_less(1025.0, x, 1025.0, x))
+    shifted = x + _SHIFT
+    return _twice_exp2(x - (shifted - _SHIFT)) * as_exponent(shifted)
 
 
 @compiled

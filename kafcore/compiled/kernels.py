@@ -3,13 +3,14 @@
 import math
 
 from kafcore.compiled.arrays import Array
-from kafcore.compiled.elementary import exp
+from kafcore.compiled.elementary import exp2
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.lanes import WIDTH, Lanes, fma, load, splat, sqrt, store, where_less
 from kafcore.compiled.linear import in_fours
 
 GAUSSIAN, LAPLACIAN, MATERN32 = range(3)
 KERNELS = {"gaussian": GAUSSIAN, "laplacian": LAPLACIAN, "matern32": MATERN32}
+_LOG2_E = 1 / math.log(2)
 
 
 @inlined
@@ -48,14 +49,14 @@ def apply_kernel(kernel: int, sigma: float, squared: Array, out: Array) -> None:
     """
     if kernel == GAUSSIAN:
         for i in range(0, len(out), WIDTH):
-            store(out, i, exp(load(squared, i) * (-0.5 / (sigma * sigma))))
+            store(out, i, exp2(load(squared, i) * (-0.5 * _LOG2_E / (sigma * sigma))))
         return
     slope = 1.0 if kernel == MATERN32 else 0.0
     rate = (math.sqrt(3.0) if kernel == MATERN32 else 1.0) / sigma
     for i in range(0, len(out), WIDTH):
         s = sqrt(load(squared, i)) * rate
         s = where_less(s, 1e3, s, 1e3)  # an infinite distance would give ∞·0
-        store(out, i, fma(slope, s, 1.0) * exp(s * -1.0))
+        store(out, i, fma(slope, s, 1.0) * exp2(s * -_LOG2_E))
 
 
 @compiled

@@ -6,6 +6,7 @@ The arithmetic operators work, and a plain number stands for eight copies of its
 
 import functools
 import inspect
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -20,6 +21,7 @@ Lanes: TypeAlias = Any
 
 _INDEX, _INT32 = ir.IntType(64), ir.IntType(32)
 _DOUBLES, _INTEGERS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(_INDEX, WIDTH)
+_FMA = "llvm.fmuladd.v8f64"
 _ALIGNMENT = ir.Constant(_INT32, 8)
 
 
@@ -95,10 +97,8 @@ def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-def _power_of_two(builder: Any, exponent: Any) -> Any:
-    # Adding 2⁵² leaves the biased exponent in the low bits.
-    biased = builder.fadd(exponent, ir.Constant(_DOUBLES, [2.0**52 + 1023] * WIDTH))
-    bits = builder.shl(builder.bitcast(biased, _INTEGERS), ir.Constant(_INTEGERS, [52] * WIDTH))
+def _as_exponent(builder: Any, x: Any) -> Any:
+    bits = builder.shl(builder.bitcast(x, _INTEGERS), ir.Constant(_INTEGERS, [52] * WIDTH))
     return builder.bitcast(bits, _DOUBLES)
 
 
@@ -116,22 +116,20 @@ def polynomial(coefficients: list[float]) -> Callable[..., Any]:
     """Horner's rule, written out for these coefficients, highest power first."""
 
     def emit(builder: Any, x: Any) -> Any:
-        value, *rest = (ir.Constant(_DOUBLES, [c] * WIDTH) for c in coefficients)
-        for coefficient in rest:
-            value = _llvm(builder, "llvm.fmuladd.v8f64", value, x, coefficient)
-        return value
+        terms = (ir.Constant(_DOUBLES, [c] * WIDTH) for c in coefficients)
+        return functools.reduce(lambda value, c: _llvm(builder, _FMA, value, x, c), terms)
 
     return _operation(emit)
 
 
 splat = _operation(lambda builder, x: x)
 lane_numbers = _operation(lambda builder: ir.Constant(_DOUBLES, [float(i) for i in range(WIDTH)]))
-fma = _operation(lambda builder, a, b, c: _llvm(builder, "llvm.fmuladd.v8f64", a, b, c))  # ab + c
+fma = _operation(lambda builder, a, b, c: _llvm(builder, _FMA, a, b, c))  # ab + c
 sqrt = _operation(lambda builder, x: _llvm(builder, "llvm.sqrt.v8f64", x))
 absolute = _operation(lambda builder, x: _llvm(builder, "llvm.fabs.v8f64", x))
 rint = _operation(lambda builder, x: _llvm(builder, "llvm.rint.v8f64", x))
 where_less = _operation(_where_less)  # (a, b, then, otherwise)
-power_of_two = _operation(_power_of_two)  # of whole numbers from -1022 to 1023
+as_exponent = _operation(_as_exponent)  # the double whose exponent field is the low bits of x
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))
 lowest = _reduction(lambda builder, a, b: _where_less(builder, a, b, a, b))
 
@@ -152,8 +150,8 @@ def _is_vector(kind: Any) -> bool:
     return bool((kind.dtype, kind.ndim, kind.layout) == (types.float64, 1, "C"))
 
 
-def _load(typing: Any, array: Any, start: Any) -> Any:
-    """array[start : start + 8], with zeros past the end."""
+def _loader(beyond: float) -> Callable[[Any, int], Lanes]:
+    """Loads array[start : start + 8], with `beyond` in the places past the end."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, whole, mask = _locate(context, builder, signature, values)
@@ -162,12 +160,14 @@ def _load(typing: Any, array: Any, start: Any) -> Any:
             with inside:
                 builder.store(builder.load(address, align=8, typ=_DOUBLES), result)
             with at_the_end:
-                zeros = ir.Constant(_DOUBLES, None)
-                tail = _llvm(builder, "llvm.masked.load.v8f64.p0", address, _ALIGNMENT, mask, zeros)
-                builder.store(tail, result)
+                arguments = address, _ALIGNMENT, mask, ir.Constant(_DOUBLES, [beyond] * WIDTH)
+                builder.store(_llvm(builder, "llvm.masked.load.v8f64.p0", *arguments), result)
         return builder.load(result)
 
-    return (_LANES(array, start), lower) if _is_vector(array) else None
+    def load(typing: Any, array: Any, start: Any) -> Any:
+        return (_LANES(array, start), lower) if _is_vector(array) else None
+
+    return intrinsic(load)  # type: ignore[no-any-return]
 
 
 def _load_unchecked(typing: Any, array: Any, start: Any) -> Any:
@@ -195,6 +195,6 @@ def _store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     return (types.none(array, start, _LANES), lower) if _is_vector(array) else None
 
 
-load: Callable[[Any, int], Lanes] = intrinsic(_load)
+load, load_or_infinity = _loader(0.0), _loader(math.inf)
 load_unchecked: Callable[[Any, int], Lanes] = intrinsic(_load_unchecked)
 store: Callable[[Any, int, Lanes], None] = intrinsic(_store)

@@ -10,6 +10,7 @@ from kafcore.compiled.lanes import (
     fma,
     lane_numbers,
     load,
+    load_or_infinity,
     lowest,
     splat,
     store,
@@ -93,7 +94,7 @@ def argmin(values: Array) -> int:
     """The index of the least value: the first on a tie, and 0 if none is below infinity."""
     least, where, indices = splat(math.inf), splat(0.0), lane_numbers()
     for i in range(0, len(values), WIDTH):
-        candidates = where_less(indices, len(values), load(values, i), math.inf)
+        candidates = load_or_infinity(values, i)
         where = where_less(candidates, least, indices, where)
         least = where_less(candidates, least, candidates, least)
         indices += WIDTH

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kafcore.compiled import matrices
 from kafcore.compiled.arena import gathered
-from kafcore.compiled.elementary import exp, sincos
+from kafcore.compiled.elementary import exp2, sincos
 from kafcore.compiled.lanes import WIDTH, load, store
 from kafcore.compiled.linear import argmin
 
@@ -21,10 +21,10 @@ def arrays(*elements):
 
 
 @numba.njit
-def vector_exp(x):
+def vector_exp2(x):
     out = np.empty_like(x)
     for i in range(0, len(x), WIDTH):
-        store(out, i, exp(load(x, i)))
+        store(out, i, exp2(load(x, i)))
     return out
 
 
@@ -50,9 +50,9 @@ def solve_and_invert(matrix, b):
     return True
 
 
-def assert_exp(x):
+def assert_exp2(x):
     with np.errstate(over="ignore"):
-        np.testing.assert_allclose(vector_exp(x), np.exp(x), rtol=1e-15, atol=np.exp(-708))
+        np.testing.assert_allclose(vector_exp2(x), np.exp2(x), rtol=1e-15, atol=2.0**-1021)
 
 
 def assert_sincos(x):
@@ -60,9 +60,9 @@ def assert_sincos(x):
 
 
 @thorough
-@given(arrays(st.floats(), st.floats(-750, 750), st.floats(-2, 2)))
-def test_exp_of_any_double(x):
-    assert_exp(x)
+@given(arrays(st.floats(), st.floats(-1100, 1100), st.floats(-2, 2)))
+def test_exp2_of_any_double(x):
+    assert_exp2(x)
 
 
 @thorough
@@ -72,7 +72,7 @@ def test_sincos_of_any_finite_double(x):
 
 
 def test_dense_sweeps():
-    assert_exp(np.linspace(-720, 720, 1_000_003))
+    assert_exp2(np.linspace(-1030, 1030, 1_000_003))
     assert_sincos(np.linspace(-1.1e6, 1.1e6, 1_000_003))
     assert_sincos(np.arange(-600_000, 600_000) * (np.pi / 2))
 
