@@ -16,7 +16,7 @@ _AT_RISK_SECONDS = 3.0  # a session that is not durable can lose one second
 @dataclass(slots=True)
 class Message:
     samples: Samples
-    is_binary: bool
+    is_binary: bool = False
     after: int = 0
     stamp: float | None = None  # the time of samples that have none
     answered_at: float = 0.0
@@ -46,14 +46,16 @@ class Position:
         return Info.from_json(await self.link.call("GET", self.path))
 
     def messages(self, samples: Samples, most_rows: int) -> list[Message]:
-        """The samples in as few bytes as they allow."""
-        samples = samples.in_order_of(self.config["inputs"])
-        is_binary = samples.fits_binary(self.config)
-        pieces = list(samples.pieces(most_rows, is_binary))
-        if samples.names and self.config["inputs"] is None:
-            # The first message gives the session its names.
-            pieces[1:] = [piece.in_order_of(samples.names) for piece in pieces[1:]]
-        return [Message(piece, piece.fits_binary(self.config)) for piece in pieces]
+        whole = self.compact(Message(samples))
+        pieces = whole.samples.pieces(most_rows, whole.is_binary)
+        return [Message(piece, whole.is_binary) for piece in pieces]
+
+    def compact(self, message: Message) -> Message:
+        """Make a message binary if it can be. One with names can, once the session has them."""
+        if not (message.is_binary or message.samples.is_single):
+            message.samples = message.samples.in_order_of(self.config["inputs"])
+            message.is_binary = message.samples.fits_binary(self.config)
+        return message
 
     def note_answer(self, message: Message, step: int) -> None:
         self.step, samples = step, message.samples

@@ -48,7 +48,7 @@ class Samples:
         """The binary format has no place for names, times, ids or variances."""
         is_plain = self.names is None and self.t is None and self.ids is None
         has_inputs = self.u is not None or (config["lags"] and not config["inputs"])
-        return is_plain and has_inputs and not self.is_single and config["algorithm"] != "krlst"
+        return is_plain and has_inputs and config["algorithm"] != "krlst"
 
     def in_order_of(self, inputs: list[str] | int | None) -> Self:
         """Named columns as plain ones, unless the service has names to learn or refuse."""
@@ -125,7 +125,7 @@ def many_rows(inputs: Any, u: Any, d: Any, t: Any = None, ids: Any = None) -> Sa
         "u": table,
         "d": None if d is None else _column(d, "d"),
         "t": None if t is None else _column(t, "t"),
-        "ids": None if ids is None else list(ids),
+        "ids": None if ids is None else list(ids.tolist() if hasattr(ids, "tolist") else ids),
     }
     lengths = {label: len(column) for label, column in given.items() if column is not None}
     if len(set(lengths.values())) != 1:
@@ -171,8 +171,12 @@ def _column(values: Any, label: str) -> Array:
 
 def _numbers(values: Any, label: str) -> Array:
     """Always a copy: a retry must send what was first sent, though the caller reuses its array."""
+    if getattr(getattr(values, "dtype", None), "kind", "") == "M":
+        raise invalid(f"{label} holds dates; turn them into numbers, such as Unix seconds")
     try:
-        array = np.array(values, np.float64, order="C", ndmin=0)
+        if hasattr(values, "iloc"):  # pandas has a missing value of its own
+            values = values.to_numpy(np.float64, na_value=np.nan)
+        array = np.array(values, np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
         raise invalid(f"{label} must hold only numbers and None, in rows of one length") from None
     if (infinite := np.isinf(array)).any():  # JSON would turn it into null

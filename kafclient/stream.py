@@ -148,7 +148,7 @@ class _Pipeline:
                 await self._connect()
             elif self._has_room():
                 message, _ = entry = self._unsent.popleft()
-                message.after = self._next_step()
+                self._position.compact(message).after = self._next_step()
                 self._unanswered.append(entry)
                 await self._socket.send(message.encode(), not message.is_binary)
             else:

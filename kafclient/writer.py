@@ -15,20 +15,22 @@ from kafclient.position import Message, Position, placed
 from kafclient.results import Result
 from kafclient.samples import KEPT_STEPS, Samples
 
-_MOST_JSON_ROWS = 100
+_MOST_STAMPED_ROWS = 100
 _MOST_LOST_RACES = 50
 _BINARY = {"Content-Type": "application/octet-stream"}
 
 
 async def write(position: Position, samples: Samples) -> Result:
-    if len(samples) <= _MOST_JSON_ROWS:
-        messages = [Message(piece, False) for piece in samples.pieces(KEPT_STEPS, False)]
-    else:
+    if is_bulk := len(samples) > _MOST_STAMPED_ROWS:
         position.adopt(await position.describe())  # binary messages carry no time and no names
         messages = position.messages(samples, KEPT_STEPS)
+    else:
+        messages = [Message(piece) for piece in samples.pieces(KEPT_STEPS, as_binary=False)]
     results: list[Result] = []
     try:
         for message in messages:
+            if is_bulk:
+                position.compact(message)
             results.append(await _deliver(position, message))
     except KafserveError as error:
         placed(error, sum(len(result.y) for result in results))
