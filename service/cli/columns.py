@@ -1,6 +1,7 @@
 """Which columns of a table are the inputs and the target, and their values."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -36,13 +37,20 @@ def data_blocks(table: Table, target: int) -> Iterator[Block]:
     """The table's blocks, without a row of units below the header."""
     blocks = table.blocks()
     for first in itertools.islice(blocks, 1):
-        row = first.rows[0]
-        if row[target].strip() and not any(cell[:1].isdigit() or is_number(cell) for cell in row):
+        if _holds_units(first.rows[0], target):
             table.skipped.append(f"line {first.lines[0]} has no numbers")
             first = Block(first.rows[1:], first.lines[1:])
         if first.rows:
             yield first
     yield from blocks
+
+
+def _holds_units(row: list[str], target: int) -> bool:
+    if any(map(is_number, row)):
+        return False
+    return not is_missing(row[target]) or (
+        row[target] == "-" and not re.search(r"\d", "".join(row))
+    )
 
 
 def numeric_columns(
@@ -78,7 +86,7 @@ def read_samples(
         if doubtful := numbers.settle([cells[place] for place in used]):
             line = next(line for line, row in zip(lines, rows, strict=True) if doubtful in row)
             raise click.ClickException(
-                f"line {line}: the comma in {doubtful!r} may be decimal or mark thousands; "
+                f"line {line}: {doubtful!r} may have a decimal mark or one for thousands; "
                 "give --decimal , or --decimal ."
             )
         values = np.empty((len(rows), len(used)))

@@ -9,6 +9,8 @@ import numpy as np
 from kafclient.results import Array
 
 _MISSING = re.compile(r"|[-–—?]+|n/?a|[+-]?nan|null|none|#[a-z/0]+[!?]?", re.IGNORECASE).fullmatch
+_has_mark = re.compile("[.,]").search
+_is_hundreds = re.compile(r"\s*-?\d{3}\s*").fullmatch
 _SPELLING = str.maketrans("−\u00a0\u202f’'", "-    ")
 
 
@@ -42,19 +44,25 @@ class Numbers:
 
     def settle(self, columns: Sequence[Sequence[str]]) -> str | None:
         """Returns a cell such as 1,234 if it could go either way."""
-        doubtful = None
-        for column in columns if self.mark is None else ():
-            if re.search("[.,]", "".join(column)):
-                for cell in column:
-                    if len(marks := _marks(cell)) == 1:
-                        self.mark = marks[0]
-                        return None
-                    if marks and ("," in cell or ("." in cell and doubtful is None)):
-                        doubtful = cell
-        if doubtful and "," in doubtful and self._delimiter != ";":
-            return doubtful
+        if self.mark:
+            return None
+        doubtful: dict[str, bool] = {}
+        for column in filter(lambda cells: _has_mark("".join(cells)), columns):
+            has_hundreds = any(map(_is_hundreds, column))
+            for cell in filter(_has_mark, column):
+                if len(marks := _marks(cell)) == 1:
+                    self.mark = marks[0]
+                    return None
+                if marks:
+                    doubtful[cell] = has_hundreds
+        # Semicolons go with decimal commas, so there 1.234 next to 987 may well be thousands.
+        for cell, is_beside_hundreds in doubtful.items():
+            if self._delimiter != ";" and "," in cell:
+                return cell
+            if self._delimiter == ";" and "." in cell and is_beside_hundreds:
+                return cell
         if doubtful:
-            self.mark = "," if "," in doubtful else "."
+            self.mark = "," if "," in "".join(doubtful) else "."
         return None
 
     def read(self, cells: Sequence[str]) -> tuple[Sequence[str], Array, list[int]]:

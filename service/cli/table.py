@@ -15,6 +15,7 @@ _READ_BYTES = 2**18
 _DELIMITERS = ",;\t|"
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _MOST_TITLE_LINES = 1000
+_PEEKED_LINES = 30
 _TOTALS = {"total", "totals", "sum"}
 
 
@@ -57,12 +58,15 @@ class _Lines:
         self.ready += io.StringIO(text, newline="")
         self._rest = self.ready.pop() if data and text and text[-1] not in "\r\n" else ""
 
+    def peek(self) -> list[str]:
+        """The next few lines: at least one, unless there are no more."""
+        while not (self.ready or self._has_ended):
+            self._take(self._file.read1(_READ_BYTES))
+        return list(itertools.islice(self.ready, _PEEKED_LINES))
+
     def __iter__(self) -> Iterator[str]:
-        while self.ready or not self._has_ended:
-            if self.ready:
-                yield self.ready.popleft()
-            else:
-                self._take(self._file.read1(_READ_BYTES))
+        while self.ready or self.peek():
+            yield self.ready.popleft()
 
 
 class Table:
@@ -74,36 +78,39 @@ class Table:
         self._lines = _Lines(file, encoding)
         self.encoding = self._lines.encoding
         self.skipped: list[str] = []  # notes for the user
+        self._column, self._given_delimiter = column, delimiter
         seen: list[str] = []
         for line in itertools.islice(self._lines, _MOST_TITLE_LINES):
             seen.append(line)
-            if folded(column) in folded(line.replace('""', '"')):
-                self.delimiter = delimiter or self._detect(line, column)
-                self.names = [
-                    name.strip()
-                    for name in next(csv.reader([line], _Cells, delimiter=self.delimiter))
-                ]
-                if folded(column) in map(folded, self.names):
-                    while not self.names[-1]:
-                        self.names.pop()
-                    self._header_line = len(seen)
-                    return
+            self.delimiter, self.names = self._as_header(line)
+            # A title may name the column too, but has fewer cells than the header below it.
+            if self.names and all(
+                len(self._as_header(later)[1]) <= len(self.names) for later in self._lines.peek()
+            ):
+                self._header_line = len(seen)
+                return
         raise click.ClickException(_no_header(column, seen))
 
-    def _detect(self, header: str, column: str) -> str:
-        present = [mark for mark in _DELIMITERS if mark in header.replace(column, "")]
+    def _as_header(self, line: str) -> tuple[str, list[str]]:
+        """The line's delimiter and its cells, or no cells if the column is not among them."""
+        column = folded(self._column)
+        if column not in folded(line.replace('""', '"')) or len(line) > csv.field_size_limit():
+            return "", []
+        delimiter = self._given_delimiter or self._detect(line)
+        names = [name.strip() for name in next(csv.reader([line], _Cells, delimiter=delimiter))]
+        while names and not names[-1]:
+            names.pop()
+        return delimiter, names if column in map(folded, names) else []
+
+    def _detect(self, header: str) -> str:
+        present = [mark for mark in _DELIMITERS if mark in header.replace(self._column, "")]
         if len(present) < 2:
             return present[0] if present else ";"  # a lone column may have decimal commas
         from clevercsv import Detector
 
-        if not self._lines.ready:
-            self._lines.ready.extendleft(filter(None, [next(iter(self._lines), "")]))
-        sample = "".join([header, *list(self._lines.ready)[:50]]).replace("\0", "")
-        if (dialect := Detector().detect(sample, present)) and dialect.delimiter:
-            return str(dialect.delimiter)
-        raise click.ClickException(
-            f"cannot tell which of {present} parts the cells; see --delimiter"
-        )
+        sample = "".join([header, *self._lines.peek()]).replace("\0", "")
+        dialect = Detector().detect(sample, present)
+        return str((dialect and dialect.delimiter) or present[0])
 
     def blocks(self) -> Iterator[Block]:
         reader, width = (
