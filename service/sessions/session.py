@@ -26,6 +26,8 @@ _INLINE_WORK = 1_000_000
 _REPLAY_WORK = 500_000_000
 _ROW_OVERHEAD = 100
 _SESSION_BYTES = 4096
+# Replicas checkpoint by the number of changes too, as they take over many sessions at once.
+_FEWEST_CHANGES, _CHECKPOINT_BYTES_PER_CHANGE = 250, 256
 
 # A random start keeps revisions and epochs from repeating across processes.
 unique_number = itertools.count(secrets.randbits(62)).__next__
@@ -49,7 +51,7 @@ class Session:
         self.first_config = ""
         self.updated_at = 0.0
         self.checkpoint_step = 0
-        self._checkpoint_at = self._weigh_at = self._row_work = 0
+        self._checkpoint_at = self._most_changes = self._weigh_at = self._row_work = 0
 
     @property
     def stream(self) -> Stream:
@@ -112,7 +114,8 @@ class Session:
 
     @property
     def needs_checkpoint(self) -> bool:
-        return self.stream.step >= self._checkpoint_at
+        is_slow_to_take_over = self.hub.store.shared and self.changes >= self._most_changes
+        return is_slow_to_take_over or self.stream.step >= self._checkpoint_at
 
     async def checkpoint(self) -> Checkpoint:
         stream = self.stream
@@ -191,6 +194,8 @@ class Session:
             # The first sample settles the config, and with it the cost of a row.
             self._checkpoint_at = 0
         self._weigh()
+        worthwhile = max(_FEWEST_CHANGES, self.weight // _CHECKPOINT_BYTES_PER_CHANGE)
+        self._most_changes = self.changes + worthwhile
 
     def _weigh(self) -> None:
         stream = self.stream

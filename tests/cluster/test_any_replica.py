@@ -8,7 +8,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from kafcore import Stream
-from tests.cluster.parts import metric
+from tests.cluster.parts import metric, query
 
 CONFIG = {"inputs": 2, "coverage": 0.9}
 ROWS = np.random.default_rng(0).normal(size=(600, 3))
@@ -166,6 +166,16 @@ def test_a_watcher_sees_what_other_replicas_learn(cluster, clients, name, path):
         for i in 1, 2:
             reply = clients[i].post(f"{path}/samples", json=sample(i)).json()
             assert json.loads(socket.recv(60))["y"] == [reply["y"]]
+
+
+def test_many_small_messages_leave_little_for_another_replica_to_replay(cluster, name, path):
+    cluster.replicas[0].http.put(path, json=CONFIG | {"algorithm": "nlms"}).raise_for_status()
+    with cluster.replicas[0].socket(name) as socket:
+        for i in range(600):
+            socket.send(json.dumps(sample(i)))
+            assert json.loads(socket.recv(120))["step"] == i + 1
+    checkpoint = f"SELECT step FROM kafserve.checkpoints WHERE name = '{name}'"
+    assert 350 <= query(cluster.database, checkpoint)[0][0] < 600
 
 
 def test_replicas_need_no_data_folder(cluster):
