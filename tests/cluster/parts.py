@@ -137,7 +137,17 @@ class Nginx(Daemon):
         (self.folder / "replicas.conf").write_text("".join(lines))
 
     def start(self):
-        command = [NGINX, "-p", self.folder, "-c", "nginx.conf", "-g", "daemon off;"]
+        command = [
+            NGINX,
+            "-p",
+            self.folder,
+            "-c",
+            "nginx.conf",
+            "-e",
+            "stderr",
+            "-g",
+            "daemon off;",
+        ]
         return self.launch(command, lambda: socket.create_connection(("127.0.0.1", self.port)))
 
     def reload(self, ports):

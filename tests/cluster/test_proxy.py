@@ -17,7 +17,6 @@ from tests.cluster.fixtures import require
 from tests.cluster.parts import KEY, NGINX, Nginx, free_port, metric
 
 SAMPLE = {"u": [1, 2], "d": 3}
-METHODS = "POST", "PUT", "PATCH", "DELETE"
 
 
 def socket_to(url, name, route, **options):
@@ -69,6 +68,8 @@ def test_what_the_dashboard_uses(proxy, front, name):
 def test_bodies_may_be_as_large_as_the_service_takes(front, name):
     path, limit = f"/v1/sessions/{name}", 2**24
     snapshot = json.dumps(Stream().snapshot()).ljust(limit + 1)
+    stranger = {"Authorization": "Bearer wrong"}
+    assert front.put(f"{path}/snapshot", content=snapshot, headers=stranger).status_code == 401
     assert front.put(f"{path}/snapshot", content=snapshot).status_code == 201
     assert front.post(f"{path}/samples", content=json.dumps(SAMPLE).ljust(limit)).is_success
     refusal = front.post(f"{path}/samples", content=json.dumps(SAMPLE).ljust(limit + 1))
@@ -116,10 +117,13 @@ def dying_replicas(count):
         yield ports, taken
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_request_that_may_have_been_applied_is_never_sent_again(method):
+@pytest.mark.parametrize(
+    ("method", "route"),
+    [("POST", "/samples"), ("PUT", "/snapshot"), ("PUT", ""), ("PATCH", ""), ("DELETE", "")],
+)
+def test_a_request_that_may_have_been_applied_is_never_sent_again(method, route):
     with dying_replicas(3) as (ports, taken), Nginx(ports) as proxy:
-        reply = httpx.request(method, f"{proxy.url}/v1/sessions/a.gif")
+        reply = httpx.request(method, f"{proxy.url}/v1/sessions/a.gif{route}")
     assert (reply.status_code, reply.json()["error"]["code"]) == (503, "replica_unavailable")
     assert reply.headers["content-type"] == "application/json"
     assert len(taken) == 1

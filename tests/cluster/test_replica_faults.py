@@ -18,15 +18,22 @@ CONFIG = {"inputs": 2, "lags": 2}
 
 
 class Sensor:
-    """Feeds one session until it is told to stop, and keeps what it sent and got."""
+    """Feeds one session, by HTTP and by WebSocket in turn, and keeps what it sent and got."""
 
     def __init__(self, session, seed):
         self.session, self.is_socket = session, seed % 2
         self.random, self.rows, self.y = np.random.default_rng(seed), [], []
 
     def run(self, stop):
+        while not stop.is_set():
+            self.is_socket = not self.is_socket
+            self._send_some(stop)
+
+    def _send_some(self, stop):
         with self.session.stream() if self.is_socket else contextlib.nullcontext() as stream:
-            while not stop.wait(0.01):
+            for _ in range(40):
+                if stop.wait(0.025):
+                    return
                 rows = self.random.normal(size=(self.random.integers(1, 6), 3))
                 self.rows += list(rows)
                 if stream:
@@ -128,7 +135,7 @@ def test_a_frozen_replica_holds_no_lock_on_sessions(cluster, go_on, busiest):
 def test_a_replica_is_added(cluster, proxy, go_on, tmp_path):
     with Cluster(tmp_path, cluster.database) as more:
         (new,) = more.add()
-        proxy.reload([cluster.ports[0], new.port])  # open sockets stay where they are
+        proxy.reload([*cluster.ports, f"{new.port} weight=3"])  # so that it surely gets some
         eventually(lambda: metric(new, "samples_total"))
         go_on()
 
