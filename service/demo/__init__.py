@@ -15,7 +15,7 @@ from service.demo.sensors import SENSORS, Sensor
 from service.demo.store import DemoStore
 from service.errors import ServiceError
 from service.sessions import lifecycle
-from service.sessions.feeding import Message, feed
+from service.sessions.feeding import Footing, Message, feed
 from service.sessions.hub import Hub
 from service.store.interface import Store
 
@@ -70,7 +70,7 @@ async def _keep_feeding(hub: Hub, store: DemoStore, name: str, sensor: Sensor) -
                 # The demo's writes always succeed, which would pass for a failing store's recovery.
                 if not hub.committer.is_failing:
                     # The epoch keeps the samples from any session that takes the name meanwhile.
-                    await feed(hub, name, [_next_message(rows, head.step)], head.epoch)
+                    await feed(hub, name, [_next_message(rows, head.step)], Footing(head.epoch))
             await asyncio.sleep(_PERIOD)
     except Exception:
         log.exception("the demo stopped feeding %r", name)
