@@ -16,7 +16,9 @@ export const percent = formatter({
   signDisplay: "negative",
 });
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1);
+
+/** A message with a capital, unless it starts with a field's name. */
+export const sentence = (text) => text.replace(/^[a-z](?=[a-z]+ )/, (first) => first.toUpperCase());
 
 /** A formatter for values in any units. */
 function significant(digits) {

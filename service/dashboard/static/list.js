@@ -7,6 +7,7 @@ import { age, compact, count, percent, plural, secondsSince } from "./format.js"
 const PAGE_SIZE = 50;
 
 export const linkTo = (name) => `#${name}`;
+const searchText = () => byId("search").value.trim();
 
 function createRow(name) {
   const cells = ["b", "small", "small", "small"].map((tag) =>
@@ -50,20 +51,23 @@ export class SessionList {
 
   select(name) {
     this.#selected = name;
-    for (const row of byId("sessions").children) {
-      row.firstChild.setAttribute("aria-current", row.dataset.key === name ? "page" : "false");
+    const rows = [...byId("sessions").children];
+    const current = rows.find((row) => row.dataset.key === name);
+    for (const row of rows) {
+      row.firstChild.setAttribute("aria-current", row === current ? "page" : "false");
+      // The list is one stop for the Tab key; the arrows move within it.
+      row.firstChild.tabIndex = row === (current ?? rows[0]) ? 0 : -1;
     }
   }
 
+  #read(limit) {
+    const query = { limit, after: this.#cursors.at(-1) ?? "", search: searchText() };
+    return read(`v1/sessions?${new URLSearchParams(query)}`);
+  }
+
   async refresh() {
-    const search = byId("search").value.trim();
-    const query = new URLSearchParams({
-      limit: PAGE_SIZE,
-      after: this.#cursors.at(-1) ?? "",
-      search,
-    });
-    const answer = await this.#latest(read(`v1/sessions?${query}`));
-    if (answer?.value) this.#show(answer.value, search);
+    const answer = await this.#latest(this.#read(PAGE_SIZE));
+    if (answer?.value) this.#show(answer.value);
     if (answer) this.#onAnswer(answer);
   }
 
@@ -73,7 +77,7 @@ export class SessionList {
     byId("sessions").scrollTop = 0;
   }
 
-  #show({ sessions, next, total }, search) {
+  #show({ sessions, next, total }) {
     const list = byId("sessions");
     syncChildren(
       list,
@@ -90,7 +94,8 @@ export class SessionList {
     Object.assign(byId("next-page"), { hidden: !isPaged, disabled: !next });
     const range = `${count(before + 1)}–${count(before + sessions.length)}`;
     let text = isPaged ? `${range} of ${count(total)}` : plural(total, "session");
-    if (search) text = isPaged ? `Matches ${range}` : `${sessions.length} of ${count(total)} match`;
+    if (searchText())
+      text = isPaged ? `Matches ${range}` : `${sessions.length} of ${count(total)} match`;
     setText(byId("count"), text);
   }
 
@@ -102,8 +107,12 @@ export class SessionList {
       event.preventDefault();
       stops[index + move]?.focus();
     } else if (event.key === "Enter" && index === 0) {
-      await this.refresh(); // the list may still be that of fewer letters
-      byId("sessions").querySelector("a")?.click();
+      // The list may still be that of fewer letters. Its own refresh reports any failure.
+      const first = await this.#read(1).then(
+        ({ sessions }) => sessions[0],
+        () => null,
+      );
+      if (first) location.hash = linkTo(first.name);
     }
   }
 }
