@@ -1,0 +1,72 @@
+"""Ways to set up sessions, and to read the dashboard as a user does."""
+
+import re
+
+import numpy as np
+from playwright.sync_api import expect
+
+
+def wave(count, start=0):
+    steps = np.arange(start, start + count)
+    return 20 + 5 * np.sin(steps / 5) + np.random.default_rng(start).normal(0, 0.1, count)
+
+
+def send(server, name, values):
+    reply = server.http.post(f"/v1/sessions/{name}/samples", json={"d": list(values)})
+    return reply.raise_for_status().json()
+
+
+def create(server, name, samples=0, **config):
+    config = {"lags": 4, "coverage": 0.9} | config
+    server.http.put(f"/v1/sessions/{name}", json=config).raise_for_status()
+    if samples:
+        send(server, name, wave(samples))
+
+
+def describe(server, name):
+    return server.http.get(f"/v1/sessions/{name}").raise_for_status().json()
+
+
+def button(scope, label):
+    return scope.get_by_role("button", name=label, exact=True)
+
+
+def figure(page, label):
+    return page.locator(f'#figures > div:has(dt:text-is("{label}")) b')
+
+
+def legend(page, label, chart="prediction"):
+    return page.locator(f'#{chart}-chart .u-series:has(.u-label:text-is("{label}")) .u-value')
+
+
+def listed(page):
+    return page.locator("#sessions b")
+
+
+def expect_charted(page, step):
+    expect(legend(page, "Step")).to_have_text(re.compile(f"^{step:,} at "))
+
+
+def answer(page, label):
+    button(page.get_by_role("dialog"), label).click()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def unlock(page, key):
+    page.get_by_role("dialog").locator("input").fill(key)
+    page.keyboard.press("Enter")
+
+
+def height_of(page, colour):
+    """How many rows of the main chart's pixels hold one of the theme's colours."""
+    script = """(canvas, name) => {
+        const hex = getComputedStyle(canvas).getPropertyValue(name).slice(1).match(/../g);
+        const wanted = hex.map((digits) => parseInt(digits, 16));
+        const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+        const rows = new Set();
+        for (let i = 0; i < data.length; i += 4)
+            if (data[i + 3] > 128 && wanted.every((v, j) => Math.abs(data[i + j] - v) < 8))
+                rows.add(Math.floor(i / 4 / canvas.width));
+        return rows.size;
+    }"""
+    return page.locator("#prediction-chart canvas").evaluate(script, f"--{colour}")
