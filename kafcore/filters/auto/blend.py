@@ -8,7 +8,8 @@ from kafcore.compiled.jit import inlined
 from kafcore.compiled.linear import dot
 from kafcore.filters.auto.context import EXPERTS, MISSES
 from kafcore.filters.auto.records import prefixed
-from kafcore.filters.auto.regression import TINY, Regression, fading_rate, include, solve
+from kafcore.filters.auto.regression import Regression, include, solve
+from kafcore.filters.auto.scalars import TINY, fading_rate, within
 from kafcore.filters.base import Parts
 
 _SHORT_WINDOW, _LONG_WINDOW, _STACK_WINDOW = 30, 300, 1000
@@ -40,7 +41,7 @@ def combine(blend: Blend, said: Array, misses: Array, low: float, high: float) -
     outputs, features = blend.outputs, blend.features
     least = math.inf
     for k in range(len(outputs)):
-        outputs[k] = _within(said[k], low, high)
+        outputs[k] = within(said[k], low, high)
         features[k] = math.sqrt(blend.short_loss[k]) * math.sqrt(blend.long_loss[k]) + TINY
         least = min(least, features[k])
     shares = departure = 0.0
@@ -53,12 +54,7 @@ def combine(blend: Blend, said: Array, misses: Array, low: float, high: float) -
         features[k] = outputs[k] - vote
     for k in range(MISSES):
         features[len(outputs) + k] = misses[k]
-    return _within(vote + dot(features, blend.stack.weights), low, high)
-
-
-@inlined
-def _within(value: float, low: float, high: float) -> float:
-    return min(value, high) if value > low else low  # NaN too
+    return within(vote + dot(features, blend.stack.weights), low, high)
 
 
 @inlined

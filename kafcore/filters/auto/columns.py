@@ -6,6 +6,7 @@ if that is far narrower, which sheds early glitches, or if the block was of full
 """
 
 from kafcore.compiled.jit import compiled, inlined
+from kafcore.filters.auto.scalars import is_milestone
 
 _FIRST_BLOCK, _YOUTH, _LONGEST_BLOCK = 4, 64, 2048  # changes
 _LONGEST_DROPOUT, _LONGEST_FAULT = 8, 10_000  # steps
@@ -104,9 +105,3 @@ def admit(column: Column, value: float) -> bool:
             column.has_leapt = 0.0
         column.block_low = column.block_high = value
     return is_new or is_leap
-
-
-@inlined
-def is_milestone(count: int, longest_gap: int) -> bool:
-    """True at powers of two, and at multiples of `longest_gap`."""
-    return count & (count - 1) == 0 or count % longest_gap == 0

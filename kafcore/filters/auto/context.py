@@ -28,6 +28,7 @@ class Memory:
     level: float
     miss: float
     earlier_miss: float
+    horizon: float  # outputs in a row that came back as targets, as in a forecast
 
 
 @inlined

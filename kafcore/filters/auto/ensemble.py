@@ -13,7 +13,7 @@ from kafcore.compiled.kernels import GAUSSIAN, MATERN32
 from kafcore.compiled.linear import assign
 from kafcore.filters.auto import kernel_expert, linear_experts
 from kafcore.filters.auto.blend import Blend, combine, judge, restack
-from kafcore.filters.auto.columns import Column, admit, excess, is_fault_code, is_milestone, note
+from kafcore.filters.auto.columns import Column, admit, excess, is_fault_code, note
 from kafcore.filters.auto.context import (
     EXPERTS,
     MISSES,
@@ -34,7 +34,8 @@ from kafcore.filters.auto.gate import (
 from kafcore.filters.auto.kernel_expert import MOST_CENTRES, KernelExpert
 from kafcore.filters.auto.linear_experts import LinearExperts, spread
 from kafcore.filters.auto.records import Records, as_table, prefixed, records
-from kafcore.filters.auto.regression import TINY, estimate, fading_rate
+from kafcore.filters.auto.regression import estimate
+from kafcore.filters.auto.scalars import TINY, fading_rate, is_milestone, within
 from kafcore.filters.auto.screen import Screen, is_sound, note_spike, rarest_input, review, sift
 from kafcore.filters.base import Parts, Rescaling
 
@@ -95,7 +96,10 @@ class Ensemble(NamedTuple):
         inputs, mean = x[: len(self.spreads)], self.linear.slow.mean[-1]
         has_past = not math.isnan(x[-PAST_TARGETS])
         last = outputs[_LAST] = x[-PAST_TARGETS] if has_past else mean
-        outputs[_SLOW] = estimate(self.linear.slow, x)
+        span = target.high - target.low
+        low = min(target.low - span, last) if span else last
+        high = max(target.high + span, last) if span else last
+        outputs[_SLOW] = within(estimate(self.linear.slow, x), low, high)
         outputs[_FAST] = outputs[_SLOW] + linear_experts.fast_correction(self.linear, x)
         kernel_expert.hold_size(self.change, self.size[0])
         outputs[_LEVEL] = mean + kernel_expert.correction(self.level, inputs)
@@ -105,10 +109,10 @@ class Ensemble(NamedTuple):
         said = u[-EXPERTS:]
         if math.isnan(said[_LAST]) or not has_past:
             assign(said, outputs)
-        span = target.high - target.low
-        low = min(target.low - span, last) if span else last
-        high = max(target.high + span, last) if span else last
-        return combine(self.blend, said, u[len(x) :], low, high)
+        y = combine(self.blend, said, u[len(x) :], low, high)
+        # Fed their own outputs, the kernels stray into inputs that they know nothing of.
+        horizon = self.memory[0].horizon
+        return float(y + (outputs[_SLOW] - y) * horizon / (horizon + 2))
 
     def observe(self, u: Array, d: float, y: float) -> float:
         columns, gate, slow = self.columns, self.gate[0], self.linear.slow
@@ -124,6 +128,7 @@ class Ensemble(NamedTuple):
         else:
             weigh_surprise(gate, target, d, e, limit, rarest_input(self.screen, columns, slow))
         gate.error = e
+        self.memory[0].horizon = self.memory[0].horizon + 1 if e == 0 else 0.0
         cleaned = gate.weight * d + (1 - gate.weight) * stand_in
         if gate.surprises == 2 or (gate.surprises == 1 and excess(target, d) > 0.5):
             note_spike(self.screen, d, cleaned, gate.surprises == 1)
@@ -235,7 +240,7 @@ def _train(model: Ensemble, d: float, squared_error: float) -> None:
     linear_experts.train_fast(linear, x, d - outputs[_SLOW], weight, steps)
 
     # The experts with long memories learn little from a row whose stand-ins matter.
-    weight /= 1 + 10 * model.screen.findings[0].doubt / noise
+    weight *= within(noise / (noise + 10 * model.screen.findings[0].doubt), 0.0, 1.0)
     if weight > LEAST_WEIGHT:
         unexplained = min(noise / (spread(linear, model.columns, -1) ** 2 + TINY), 1.0)
         relative_noise = (1e-3 + 0.02 * unexplained) / weight

@@ -9,7 +9,7 @@ import math
 
 from kafcore.compiled.jit import inlined
 from kafcore.filters.auto.columns import Column, excess
-from kafcore.filters.auto.regression import TINY
+from kafcore.filters.auto.scalars import TINY
 
 LEAST_WEIGHT = 1e-6
 _FIRST_GATED_STEP = 5

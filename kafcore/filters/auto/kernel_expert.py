@@ -45,7 +45,7 @@ class KernelExpert(NamedTuple):
         return self.posterior._replace(mean=shaped).parts() | units
 
 
-@inlined
+@compiled
 def correction(expert: KernelExpert, u: Array) -> float:
     """What to add to the baseline at `u`."""
     for j in range(len(u)):
@@ -54,7 +54,7 @@ def correction(expert: KernelExpert, u: Array) -> float:
     return float(expert.unit[0] * evaluate(expert.posterior.mean, expert.scaled))
 
 
-@inlined
+@compiled
 def train(expert: KernelExpert, missed: float, noise: float, most_centres: int) -> None:
     """Follows `correction`. `noise` is relative to the target's variance."""
     if expert.unit[0] > 0:

@@ -7,15 +7,8 @@ from kafcore.compiled.arrays import Array
 from kafcore.compiled.jit import inlined
 from kafcore.filters.auto.context import FEW_INPUTS, PAST_TARGETS, regressor_count
 from kafcore.filters.auto.records import Records, prefixed
-from kafcore.filters.auto.regression import (
-    Regression,
-    estimate,
-    fading_rate,
-    forget,
-    include,
-    solve,
-    variance,
-)
+from kafcore.filters.auto.regression import Regression, estimate, forget, include, solve, variance
+from kafcore.filters.auto.scalars import TINY, fading_rate
 from kafcore.filters.base import Parts
 
 _SLOW_WINDOW, _FAST_WINDOW = 2000, 25
@@ -40,7 +33,8 @@ class LinearExperts(NamedTuple):
 def spread(linear: LinearExperts, columns: Records, j: int) -> float:
     """A column's deviation, kept in proportion to its range while it rests or after an upset."""
     span = columns[j].high - columns[j].low
-    return float(min(max(math.sqrt(variance(linear.slow, j)), 0.03 * span), span))
+    deviation = math.sqrt(variance(linear.slow, j))
+    return float(min(max(deviation, 0.03 * span), span)) if span * span > TINY else 0.0
 
 
 @inlined

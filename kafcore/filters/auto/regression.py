@@ -8,9 +8,8 @@ from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.lanes import WIDTH, absolute, fma, load, splat, store, total, where_less
 from kafcore.compiled.linear import assign
 from kafcore.compiled.matrices import add_outer, cholesky, solve_factored
+from kafcore.filters.auto.scalars import TINY
 from kafcore.filters.base import Parts
-
-TINY = 1e-200  # a floor for squares
 
 
 class Regression(NamedTuple):
@@ -31,12 +30,6 @@ class Regression(NamedTuple):
     def parts(self) -> Parts:
         scatter = self.scatter[:, : len(self.mean)]
         return {"mass": self.mass, "mean": self.mean, "scatter": scatter, "weights": self.weights}
-
-
-@inlined
-def fading_rate(window: float, haste: float, steps: float) -> float:
-    """1/window in the end, but faster at first, so that the untrained steps soon fade."""
-    return min(1.0, max(1 / window, haste / steps))
 
 
 @compiled

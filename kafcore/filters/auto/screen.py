@@ -13,7 +13,8 @@ from kafcore.compiled.linear import assign
 from kafcore.filters.auto.columns import excess, has_moved, is_fault_code, note
 from kafcore.filters.auto.context import PAST_TARGETS, regressor_count
 from kafcore.filters.auto.records import Records, records
-from kafcore.filters.auto.regression import TINY, Regression, variance
+from kafcore.filters.auto.regression import Regression, variance
+from kafcore.filters.auto.scalars import HUGE, TINY, within
 
 _SOUND, _SUSPECT, _GLITCH = range(3)
 _ABSURD = 20  # margins out of range
@@ -70,16 +71,18 @@ def review(
 ) -> None:
     """Follows `sift`. Let the error show whether stray inputs were real, if they matter enough."""
     findings, x = screen.findings[0], screen.regressors
-    passed = withheld = findings.doubt = 0.0  # the strays' effects on the linear prediction
+    doubt = 0.0
+    passed = withheld = 0.0  # the strays' effects on the linear prediction
     for j in range(len(columns) - 1):
         if screen.verdicts[j] != _SOUND:
             if x[j] == row[j]:
                 passed += fit.weights[j] * (row[j] - columns[j].admitted)
             else:
-                findings.doubt += fit.weights[j] ** 2 * variance(fit, j)
+                doubt += fit.weights[j] ** 2 * variance(fit, j)
                 if row[j] != d:  # a fault code in both proves nothing
                     withheld += fit.weights[j] * (row[j] - x[j])
 
+    findings.doubt = within(doubt, 0.0, HUGE)
     effect, if_real, if_glitch = abs(passed + withheld), abs(e - withheld), abs(e + passed)
     is_decided = effect * effect > limit / 4 and min(if_real, if_glitch) < effect / 3
     findings.was_mistaken = is_decided and min(if_real, if_glitch) < abs(e) / 2
