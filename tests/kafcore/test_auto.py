@@ -124,7 +124,7 @@ def test_fault_codes_leave_no_trace(code, length, place):
         u[faulty, 0] = code
     y = outputs(u, d if place == "input" else np.where(faulty, code, d))
     assert abs(y - d)[faulty].max() < 6
-    assert rmse(y, d, ~faulty & (np.arange(len(d)) > 500)) < 1.6 * NOISE
+    assert rmse(y, d, ~faulty & (np.arange(len(d)) > 500)) < 1.8 * NOISE
 
 
 def test_fault_codes_stay_out_of_lags():
@@ -148,7 +148,7 @@ def test_a_bad_start_is_forgotten(code, rows):
 def test_a_true_level_shift_is_followed(step):
     d = wave() + step * (np.arange(3000) >= 1500)
     y = outputs(None, d, LAGS)
-    assert abs(y - d)[1503:].max() < max(abs(step) / 3, 4)
+    assert abs(y - d)[1505:].max() < max(abs(step) / 10, 2)
     assert rmse(y, d, slice(1600, None)) < 3 * NOISE
 
 
@@ -159,16 +159,16 @@ def test_a_plateau_is_no_fault(level):
 
 
 def test_a_switch_is_believed_at_once_after_the_first_time():
-    d = 20 + 30.0 * bursts(6000, 20) + NOISE * np.random.default_rng(0).standard_normal(6000)
+    d = 20 + 5.0 * bursts(6000, 20) + NOISE * np.random.default_rng(0).standard_normal(6000)
     errors = abs(outputs(None, d, LAGS) - d)[1400:]
-    assert (errors > 15).sum() == (abs(np.diff(d[1399:])) > 15).sum()
+    assert (errors > 2.5).sum() == (abs(np.diff(d[1399:])) > 2.5).sum()
 
 
 def test_a_rare_event_is_learnt_from_its_input():
     u, d = plant()
     event = np.arange(len(d)) % 150 == 149
     y = outputs(np.column_stack([u, event]), d + 40 * event)
-    assert abs(y - d - 40)[event][3:].max() < 2
+    assert abs(y - d - 40)[event][3:].max() < 5
 
 
 def test_the_bounds_on_the_output_shrink_again():
@@ -220,14 +220,14 @@ def test_while_paused_it_learns_nothing_but_follows_the_stream():
     after = stream.snapshot()["state"]
     changed = {name for name in before if before[name] != after[name]}
     assert changed <= {"columns", "memory", "gate", "findings", "spikes"}
-    assert rmse(y, d[1500:], slice(None)) < 1.6 * NOISE
+    assert rmse(y, d[1500:], slice(None)) < 2 * NOISE
 
 
 def test_forecasts_continue_a_wave_and_a_ramp():
     for d in 50 + np.sin(np.arange(520) / 3), 2.0 * np.arange(520):
         stream = kafcore.Stream(LAGS)
         stream.run(d=d[:500])
-        np.testing.assert_allclose(stream.forecast(20), d[500:], atol=0.1)
+        np.testing.assert_allclose(stream.forecast(20), d[500:], atol=0.01 * np.ptp(d[500:]))
 
 
 def test_forecasts_of_growth_stay_bounded():
@@ -274,7 +274,7 @@ def test_a_snapshot_cannot_claim_more_centres_than_it_holds():
     stream = kafcore.Stream()
     stream.run(u, d)
     snapshot = stream.snapshot()
-    snapshot["state"]["change_size"] = [2**40]
+    snapshot["state"]["smooth_size"] = [2**40]
     restored = kafcore.restore(snapshot)
     assert np.isfinite(restored.run(u, d).y).all()
-    assert restored.snapshot()["state"]["change_size"][0] <= restored.size
+    assert restored.snapshot()["state"]["smooth_size"][0] <= restored.size

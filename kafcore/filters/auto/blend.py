@@ -14,6 +14,7 @@ from kafcore.filters.base import Parts
 
 _SHORT_WINDOW, _LONG_WINDOW, _STACK_WINDOW = 30, 300, 1000
 _FIRST_STACKED_STEP = 32
+_FAR = 100  # times the usual squared error
 
 
 class Blend(NamedTuple):
@@ -62,8 +63,13 @@ def judge(blend: Blend, d: float, weight: float, surprise: float, steps: float) 
     """Follows `combine`. `surprise` is the squared error over its usual size."""
     short_rate = weight * fading_rate(_SHORT_WINDOW, 3, steps)
     long_rate = weight * fading_rate(_LONG_WINDOW, 3, steps)
-    for k in range(len(blend.outputs)):
-        loss = (d - blend.outputs[k]) ** 2 + TINY
+    # A row that all miss by far would even out their losses for long after.
+    least = usual = math.inf
+    for k in range(EXPERTS):
+        least, usual = min(least, (d - blend.outputs[k]) ** 2), min(usual, blend.long_loss[k])
+    scale = min(1.0, _FAR * usual / (least + TINY)) if steps > _FIRST_STACKED_STEP else 1.0
+    for k in range(EXPERTS):
+        loss = scale * (d - blend.outputs[k]) ** 2 + TINY
         blend.short_loss[k] = (1 - short_rate) * blend.short_loss[k] + short_rate * loss
         blend.long_loss[k] = (1 - long_rate) * blend.long_loss[k] + long_rate * loss
     rate = fading_rate(_STACK_WINDOW, 3, steps)

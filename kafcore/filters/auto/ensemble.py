@@ -1,7 +1,8 @@
 """The model behind `auto`. A step costs O(centres² + inputs²), on average.
 
 Its experts are the last target; a slow linear fit, alone and with a fast one on its errors; a
-Matérn kernel for the target's level; and a smoother, Gaussian one for its change.
+rough, Matérn kernel; and a smooth, Gaussian one. The kernels learn the target less its mean, but
+where an input repeats the last target the smooth one learns the change since then.
 """
 
 import math
@@ -32,35 +33,36 @@ from kafcore.filters.auto.gate import (
     weigh_surprise,
 )
 from kafcore.filters.auto.kernel_expert import MOST_CENTRES, KernelExpert
-from kafcore.filters.auto.linear_experts import LinearExperts, spread
+from kafcore.filters.auto.linear_experts import LinearExperts, likeness_to_last, spread
 from kafcore.filters.auto.records import Records, as_table, prefixed, records
 from kafcore.filters.auto.regression import estimate
 from kafcore.filters.auto.scalars import TINY, fading_rate, is_milestone, within
 from kafcore.filters.auto.screen import Screen, is_sound, note_spike, rarest_input, review, sift
 from kafcore.filters.base import Parts, Rescaling
 
-_LAST, _SLOW, _FAST, _LEVEL, _CHANGE = range(EXPERTS)
+_LAST, _SLOW, _FAST, _ROUGH, _SMOOTH = range(EXPERTS)
 _NOISE_WINDOW = 100
 _FIRST_KERNEL_STEP, _STEPS_PER_METRIC = 8, 128
 _LONGEST_IDLE = 256  # repeats of one row; more would only erase what is known
 
 
-class Clock:
+class Progress:
     steps: float  # learnt since the last restart
     next_fit: float
     idle: float  # steps since any value changed
+    learns_change: float  # whether the smooth expert does
 
 
 class Ensemble(NamedTuple):
-    size: Integers  # that of `level`; `change` never has more centres
-    clock: Records
+    size: Integers  # that of `rough`; `smooth` never has more centres
+    progress: Records
     columns: Records  # the inputs, then the target
     memory: Records
     gate: Records
     screen: Screen
     linear: LinearExperts
-    level: KernelExpert
-    change: KernelExpert
+    rough: KernelExpert
+    smooth: KernelExpert
     blend: Blend
     outputs: Array  # scratch, as are the next two
     spreads: Array
@@ -69,17 +71,17 @@ class Ensemble(NamedTuple):
     @classmethod
     def create(cls, inputs: int) -> Self:
         screen = Screen.create(inputs)
-        level = KernelExpert.create(MATERN32, MOST_CENTRES, 0.7, inputs)
+        rough = KernelExpert.create(MATERN32, MOST_CENTRES, 0.7, inputs)
         side = padded(max(len(screen.regressors), EXPERTS + MISSES))
         return cls(
-            level.posterior.mean.size,
-            records(Clock),
+            rough.posterior.mean.size,
+            records(Progress),
             records(Column, inputs + 1),
             records(Memory),
             records(Gate),
             screen,
             LinearExperts.create(inputs),
-            level,
+            rough,
             KernelExpert.create(GAUSSIAN, 48, 0.0, inputs),
             Blend.create(),
             zeros(EXPERTS),
@@ -101,9 +103,10 @@ class Ensemble(NamedTuple):
         high = max(target.high + span, last) if span else last
         outputs[_SLOW] = within(estimate(self.linear.slow, x), low, high)
         outputs[_FAST] = outputs[_SLOW] + linear_experts.fast_correction(self.linear, x)
-        kernel_expert.hold_size(self.change, self.size[0])
-        outputs[_LEVEL] = mean + kernel_expert.correction(self.level, inputs)
-        outputs[_CHANGE] = last + kernel_expert.correction(self.change, inputs)
+        kernel_expert.hold_size(self.smooth, self.size[0])
+        outputs[_ROUGH] = mean + kernel_expert.correction(self.rough, inputs)
+        baseline = last if self.progress[0].learns_change else mean
+        outputs[_SMOOTH] = baseline + kernel_expert.correction(self.smooth, inputs)
 
         # With a late label, the experts are judged by what they said at the time.
         said = u[-EXPERTS:]
@@ -118,7 +121,7 @@ class Ensemble(NamedTuple):
         columns, gate, slow = self.columns, self.gate[0], self.linear.slow
         target, findings, e = columns[-1], self.screen.findings[0], d - y
         is_code, limit = is_fault_code(target, d), _error_limit(self)
-        review(self.screen, columns, slow, u, d, e, math.inf if is_code else limit)
+        review(self.screen, columns, slow, u, d, math.inf if is_code else limit)
         # Feeding outputs back through a run of surprises could carry them away.
         stand_in = target.believed if gate.surprises and not is_code else y
         follow_up(gate, target, d)
@@ -140,31 +143,31 @@ class Ensemble(NamedTuple):
         return float(cleaned)
 
     def learn(self, u: Array, d: float, y: float) -> bool:
-        clock, gate = self.clock[0], self.gate[0]
+        progress, gate = self.progress[0], self.gate[0]
         if gate.weight == 0 and not gate.surprises:
             return True  # a fault code
         squared = (d - y) ** 2 + TINY
         if gate.weight < 1:
             squared = min(squared, _error_limit(self))
-        clock.idle = clock.idle + 1 if d == self.columns[-1].admitted else 0.0
+        progress.idle = progress.idle + 1 if d == self.columns[-1].admitted else 0.0
         is_reshaped = _admit_inputs(self, u)
         if gate.weight > 0.5 and admit(self.columns[-1], d):
             _restart(self, d)
-        if clock.idle > _LONGEST_IDLE or self.screen.findings[0].was_mistaken:
+        if progress.idle > _LONGEST_IDLE or self.screen.findings[0].was_mistaken:
             return True
 
-        clock.steps += 1
-        rate = fading_rate(_NOISE_WINDOW, 2, clock.steps)
-        gate.noise = (1 - rate) * gate.noise + rate * squared if clock.steps > 1 else TINY
+        progress.steps += 1
+        rate = fading_rate(_NOISE_WINDOW, 2, progress.steps)
+        gate.noise = (1 - rate) * gate.noise + rate * squared if progress.steps > 1 else TINY
         if gate.weight > 0:
             _train(self, d, squared)
-        if clock.steps >= clock.next_fit:
-            clock.next_fit = linear_experts.refit(
-                self.linear, self.columns, clock.steps, self.factor
+        if progress.steps >= progress.next_fit:
+            progress.next_fit = linear_experts.refit(
+                self.linear, self.columns, progress.steps, self.factor
             )
-            restack(self.blend, gate.noise, clock.steps, self.factor)
-        is_due = is_reshaped or is_milestone(int(clock.steps), _STEPS_PER_METRIC)
-        if is_due and clock.steps >= _FIRST_KERNEL_STEP:
+            restack(self.blend, gate.noise, progress.steps, self.factor)
+        is_due = is_reshaped or is_milestone(int(progress.steps), _STEPS_PER_METRIC)
+        if is_due and progress.steps >= _FIRST_KERNEL_STEP:
             _renew_metrics(self)
         return True
 
@@ -172,24 +175,24 @@ class Ensemble(NamedTuple):
         """Never called: the experts keep their own units."""
 
     def is_cramped(self) -> bool:
-        return self.level.posterior.mean.is_cramped()
+        return self.rough.posterior.mean.is_cramped()
 
     def with_room(self, size: int) -> Self:
-        return self._replace(level=self.level.with_room(size), change=self.change.with_room(size))
+        return self._replace(rough=self.rough.with_room(size), smooth=self.smooth.with_room(size))
 
     def parts(self) -> Parts:
         size = int(self.size[0])
-        change = self.change.parts(size) | {"size": self.change.posterior.mean.size}
+        smooth = self.smooth.parts(size) | {"size": self.smooth.posterior.mean.size}
         tables = {
-            "clock": self.clock,
+            "progress": self.progress,
             "columns": self.columns,
             "memory": self.memory,
             "gate": self.gate,
             "findings": self.screen.findings,
         }
         return (
-            self.level.parts(size)
-            | prefixed("change", change)
+            self.rough.parts(size)
+            | prefixed("smooth", smooth)
             | self.linear.parts()
             | self.blend.parts()
             | {"spikes": self.screen.spikes}
@@ -200,7 +203,7 @@ class Ensemble(NamedTuple):
 @inlined
 def _error_limit(model: Ensemble) -> float:
     unit = spread(model.linear, model.columns, -1)
-    return error_limit(model.gate[0], unit, model.clock[0].steps)
+    return error_limit(model.gate[0], unit, model.progress[0].steps)
 
 
 @inlined
@@ -210,10 +213,10 @@ def _admit_inputs(model: Ensemble, u: Array) -> bool:
     for j in range(inputs):
         if is_sound(model.screen, u, j):
             if u[j] != model.columns[j].admitted:
-                model.clock[0].idle = 0.0
+                model.progress[0].idle = 0.0
             if admit(model.columns[j], u[j]):
                 linear_experts.forget_input(model.linear, model.screen.regressors, j, inputs)
-                model.level.factor[j] = model.change.factor[j] = 0.0
+                model.rough.factor[j] = model.smooth.factor[j] = 0.0
                 is_reshaped = True
     return is_reshaped
 
@@ -221,20 +224,20 @@ def _admit_inputs(model: Ensemble, u: Array) -> bool:
 @inlined
 def _restart(model: Ensemble, d: float) -> None:
     """Learn afresh from this row. The averages need no clearing: a first step fades them fully."""
-    model.clock[0].steps = model.clock[0].next_fit = 0.0
+    model.progress[0].steps = model.progress[0].next_fit = 0.0
     begin_at(model.memory[0], d)
     for j in range(len(model.spreads)):
         model.columns[j].changes = model.columns[j].samples = 0.0
     for j in range(PAST_TARGETS):
         model.screen.regressors[-1 - j] = math.nan
-    kernel_expert.clear(model.level)
-    kernel_expert.clear(model.change)
+    kernel_expert.clear(model.rough)
+    kernel_expert.clear(model.smooth)
 
 
 @inlined
 def _train(model: Ensemble, d: float, squared_error: float) -> None:
     x, outputs, linear = model.screen.regressors, model.outputs, model.linear
-    weight, noise, steps = model.gate[0].weight, model.gate[0].noise + TINY, model.clock[0].steps
+    weight, noise, steps = model.gate[0].weight, model.gate[0].noise + TINY, model.progress[0].steps
     if steps > 1:
         judge(model.blend, d, weight, squared_error / noise, steps - 1)
     linear_experts.train_fast(linear, x, d - outputs[_SLOW], weight, steps)
@@ -244,15 +247,21 @@ def _train(model: Ensemble, d: float, squared_error: float) -> None:
     if weight > LEAST_WEIGHT:
         unexplained = min(noise / (spread(linear, model.columns, -1) ** 2 + TINY), 1.0)
         relative_noise = (1e-3 + 0.02 * unexplained) / weight
-        kernel_expert.train(model.level, d - linear.slow.mean[-1], relative_noise, MOST_CENTRES)
-        kernel_expert.train(model.change, d - outputs[_LAST], relative_noise, model.size[0])
+        mean = linear.slow.mean[-1]
+        baseline = outputs[_LAST] if model.progress[0].learns_change else mean
+        kernel_expert.train(model.rough, d - mean, relative_noise, MOST_CENTRES)
+        kernel_expert.train(model.smooth, d - baseline, relative_noise, model.size[0])
     linear_experts.train_slow(linear, x, d, weight if steps > 1 else 1.0, steps)
 
 
 @inlined
 def _renew_metrics(model: Ensemble) -> None:
+    progress, likeness = model.progress[0], likeness_to_last(model.linear, len(model.spreads))
+    if likeness < 0.7 if progress.learns_change else likeness > 0.95:
+        progress.learns_change = not progress.learns_change
+        kernel_expert.clear(model.smooth)
     for j in range(len(model.spreads)):
         model.spreads[j] = spread(model.linear, model.columns, j)
     means, unit = model.linear.slow.mean, spread(model.linear, model.columns, -1)
-    kernel_expert.adopt_units(model.level, means, model.spreads, unit)
-    kernel_expert.adopt_units(model.change, means, model.spreads, unit)
+    kernel_expert.adopt_units(model.rough, means, model.spreads, unit)
+    kernel_expert.adopt_units(model.smooth, means, model.spreads, unit)

@@ -38,6 +38,16 @@ def spread(linear: LinearExperts, columns: Records, j: int) -> float:
 
 
 @inlined
+def likeness_to_last(linear: LinearExperts, inputs: int) -> float:
+    """The highest squared correlation of an input with the last target."""
+    scatter, last, highest = linear.slow.scatter, len(linear.slow.weights) - PAST_TARGETS, 0.0
+    for j in range(inputs):
+        shared = scatter[last, j]
+        highest = max(highest, shared / (scatter[j, j] + TINY) * shared)
+    return float(highest / (scatter[last, last] + TINY))
+
+
+@inlined
 def fast_correction(linear: LinearExperts, x: Array) -> float:
     return estimate(linear.fast, x[-len(linear.fast.weights) :])
 

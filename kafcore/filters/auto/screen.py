@@ -13,7 +13,7 @@ from kafcore.compiled.linear import assign
 from kafcore.filters.auto.columns import excess, has_moved, is_fault_code, note
 from kafcore.filters.auto.context import PAST_TARGETS, regressor_count
 from kafcore.filters.auto.records import Records, records
-from kafcore.filters.auto.regression import Regression, variance
+from kafcore.filters.auto.regression import Regression, estimate, variance
 from kafcore.filters.auto.scalars import HUGE, TINY, within
 
 _SOUND, _SUSPECT, _GLITCH = range(3)
@@ -67,9 +67,9 @@ def sift(screen: Screen, columns: Records, row: Array) -> None:
 
 @inlined
 def review(
-    screen: Screen, columns: Records, fit: Regression, row: Array, d: float, e: float, limit: float
+    screen: Screen, columns: Records, fit: Regression, row: Array, d: float, limit: float
 ) -> None:
-    """Follows `sift`. Let the error show whether stray inputs were real, if they matter enough."""
+    """Follows `sift`. Let the fit's error show whether stray inputs were real, if they matter enough."""
     findings, x = screen.findings[0], screen.regressors
     doubt = 0.0
     passed = withheld = 0.0  # the strays' effects on the linear prediction
@@ -83,6 +83,7 @@ def review(
                     withheld += fit.weights[j] * (row[j] - x[j])
 
     findings.doubt = within(doubt, 0.0, HUGE)
+    e = d - estimate(fit, x) if passed or withheld else 0.0
     effect, if_real, if_glitch = abs(passed + withheld), abs(e - withheld), abs(e + passed)
     is_decided = effect * effect > limit / 4 and min(if_real, if_glitch) < effect / 3
     findings.was_mistaken = is_decided and min(if_real, if_glitch) < abs(e) / 2
