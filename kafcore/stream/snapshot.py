@@ -14,6 +14,9 @@ from kafcore.stream.labels import Pending, pending_limit
 FORMAT = 1
 _LARGEST_COUNT = 2**53
 _MAY_BE_NULL = {"running.held", "pending.rows"}
+# These are in the samples' units and get squared.
+_LIKE_SAMPLES = {*_MAY_BE_NULL, "lags.values", "scaling.mean", "scaling.offset", "state.values"}
+_LARGEST_SQUARABLE = 1e150
 
 
 def write(config: Config, step: int, engine: Engine | None, pending: Pending) -> dict[str, Any]:
@@ -118,6 +121,8 @@ def _array(snapshot: Mapping[str, Any], section: str, name: str, like: NDArray[A
         )
     if (np.isinf(values) if place in _MAY_BE_NULL else ~np.isfinite(values)).any():
         raise InvalidSnapshot(f"the snapshot's {place} holds a value that is not a finite number")
+    if place in _LIKE_SAMPLES and (abs(values) > _LARGEST_SQUARABLE).any():
+        raise InvalidSnapshot(f"the snapshot's {place} holds a value that is too large")
     if (
         like.dtype.kind == "i"
         and ((values < 0) | (values > _LARGEST_COUNT) | (values % 1 > 0)).any()

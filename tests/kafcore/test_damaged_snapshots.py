@@ -69,6 +69,7 @@ def test_junk_anywhere(algorithm, standardize):
         (lambda s: s["state"]["coefficients"].pop(), r"state.coefficients has shape \(20,\)"),
         (lambda s: s["state"]["dictionary"][3].pop(), "state.dictionary is not an array"),
         (lambda s: s["state"].update(density=[None] * 21), "not a finite number"),
+        (lambda s: s["running"].update(held=[1e200] * 4), "too large"),
         (lambda s: s.pop("scaling"), "lacks scaling"),
         (lambda s: s["scaling"].update(variance=[-1.0] * 6), "negative"),
         (lambda s: s["intervals"].update(levels=[-1.0] * 5), "out of range"),
