@@ -1,6 +1,7 @@
 """Requests and sockets to one service, and how long to keep trying."""
 
 import logging
+import math
 import random
 import re
 import ssl
@@ -46,6 +47,7 @@ class Link:
     ) -> None:
         self.url, self.timeout, self.retry_for = _checked(url), timeout, retry_for
         self.has_answered = False
+        self.failed_at = -math.inf
         if key and not (key.isascii() and key.isprintable()):
             raise invalid("the key must be printable ASCII", "invalid_key")
         self._headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
@@ -135,10 +137,11 @@ class Outage:
     async def wait(self, error: Unavailable) -> None:
         """Pause before another attempt, or give up. A service never yet seen is not waited for."""
         self.is_in_doubt |= isinstance(error, OutcomeUnknown)
+        now = self._link.failed_at = time.monotonic()
         if self.since is None:
-            self.since = time.monotonic()
+            self.since = now
             log.info("%s", error)
-        if time.monotonic() - self.since >= self._link.retry_for or not self._link.has_answered:
+        if now - self.since >= self._link.retry_for or not self._link.has_answered:
             if self.is_in_doubt and not isinstance(error, OutcomeUnknown):
                 raise OutcomeUnknown(str(error), error.code, error.status) from error
             raise error

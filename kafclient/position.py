@@ -70,11 +70,14 @@ class Position:
                 self._at_risk.popleft()
 
     def take_lost(self, step: int) -> list[Message]:
-        """The answered messages that a crash took, given that the session is back at `step`."""
-        lost = [message for message in self._at_risk if message.after >= step]
-        for _ in lost:
-            self._at_risk.pop()
-        return lost
+        """The answered messages that a crash took, given that the session is back at `step`.
+
+        Without an outage there are none: someone has rolled it back or replaced it on purpose.
+        """
+        recent, self._at_risk = self._at_risk, deque()
+        if not recent or recent[-1].answered_at > self.link.failed_at:
+            return []
+        return [message for message in recent if message.after >= step]
 
     def forget_answers(self) -> None:
         self._at_risk.clear()

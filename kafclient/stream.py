@@ -15,6 +15,7 @@ from kafclient.samples import KEPT_STEPS, Id, Samples, many_rows, one_or_many, o
 from kafclient.transport import Awaiting, Blocking, Socket, operation
 
 _MESSAGE_ROWS = KEPT_STEPS // 4
+_TOO_LARGE, _REPLACED = 1009, 4409
 
 
 @dataclass(slots=True)
@@ -154,8 +155,13 @@ class _Pipeline:
             else:
                 self._settle(await self._socket.receive())
         except (OSError, WebSocketException) as error:
-            if getattr(getattr(error, "rcvd", None), "reason", "") == "session_replaced":
+            code = getattr(getattr(error, "rcvd", None), "code", None)
+            if code == _REPLACED:
                 raise _replaced() from None
+            if code == _TOO_LARGE:
+                raise errors.invalid(
+                    "the message is over the service's limit", "too_large"
+                ) from None
             raise self._link.no_answer(error, OutcomeUnknown) from error
 
     def _next_step(self) -> int:

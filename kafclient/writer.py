@@ -22,7 +22,8 @@ _BINARY = {"Content-Type": "application/octet-stream"}
 
 async def write(position: Position, samples: Samples) -> Result:
     if is_bulk := len(samples) > _MOST_STAMPED_ROWS:
-        position.adopt(await position.describe())  # binary messages carry no time and no names
+        info = await position.describe()  # binary messages carry no time and no names
+        position.config, position.step = info.config, max(info.step, position.step)
         messages = position.messages(samples, KEPT_STEPS)
     else:
         messages = [Message(piece) for piece in samples.pieces(KEPT_STEPS, as_binary=False)]
@@ -81,10 +82,7 @@ async def _catch_up(position: Position, message: Message, step: int, outage: Out
         text = "other writers have gone too far to tell whether the message was applied"
         raise OutcomeUnknown(text, "step_conflict", step=step)
     if step < message.after:
-        # Without an outage, someone has rolled the session back or replaced it on purpose.
-        lost = position.take_lost(step) if outage.since else []
-        position.forget_answers()
-        if not lost:
+        if not (lost := position.take_lost(step)):
             log.warning("%s went back from step %d to %d", position.path, message.after, step)
         for earlier in lost:
             await _deliver(position, earlier)

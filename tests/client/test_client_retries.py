@@ -125,7 +125,7 @@ def test_a_killed_server_costs_only_time(start_server, data):
 def test_what_a_lax_session_lost_is_sent_again(start_server, data):
     (U, D), server = data, start_server()
     twin = kafcore.Stream({"durable": False})
-    expected = twin.run(U[:30], D[:30]).y
+    expected = twin.run(U[:300], D[:300]).y
     with kafclient.Client(server.url) as client:
         posted, streamed = (client.create(name, durable=False) for name in ("posted", "streamed"))
         with streamed.stream() as stream:
@@ -148,7 +148,7 @@ def test_what_a_lax_session_lost_is_sent_again(start_server, data):
                 writer.update(U[10], D[10]), writer.run(U[11:20], D[11:20])
             with restarting(server, lose):
                 for writer in posted, stream:
-                    assert_array_equal(writer.run(U[20:30], D[20:30]).y, expected[20:])
+                    assert_array_equal(writer.run(U[20:300], D[20:300]).y, expected[20:])
         assert posted.snapshot() == streamed.snapshot() == twin.snapshot()
 
 

@@ -91,3 +91,11 @@ def test_a_stream_shares_with_its_handle_but_not_with_another(client, name):
         client.session(name).update(d=2)
         with pytest.raises(kafclient.StepConflict):
             stream.update(d=3)
+
+
+def test_a_message_over_the_limit_is_not_retried(start_server, data):
+    U, D = (column[:200] for column in data)
+    with kafclient.Client(start_server(max_body=2048).url, retry_for=1e6) as client:
+        session = client.create("pump")
+        with pytest.raises(kafclient.InvalidRequest, match="limit"), session.stream() as stream:
+            stream.run(U, D)
