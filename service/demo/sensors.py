@@ -43,10 +43,10 @@ def _pump() -> Array:
 
 
 def _temperature() -> Array:
-    """A daily cycle in half-hours under slow weather, with a few readings lost."""
-    day = 2 * np.pi * np.arange(_LENGTH) / 48
+    """A daily cycle in hours under slow weather, with a few readings lost."""
+    day = 2 * np.pi * np.arange(_LENGTH) / 24
     celsius = 18 + 4 * np.sin(day) + 1.2 * np.sin(2 * day + 1) + 2 * np.sin(day / 10)
-    celsius += signals.gaussian_noise(_LENGTH, 0.15, seed=7) + _faults(4, 260, 8)
+    celsius += signals.gaussian_noise(_LENGTH, 0.2, seed=7) + _faults(3, 260, 8)
     celsius[signals.bernoulli_noise(_LENGTH, 0.003, seed=9) == 1] = np.nan
     return np.column_stack([celsius])
 
@@ -55,6 +55,6 @@ SENSORS = {
     "demo-flow": Sensor({"inputs": 0, "lags": 10, "coverage": 0.9}, _flow),
     "demo-pump": Sensor({"inputs": ["rpm", "valve"], "coverage": 0.9}, _pump),
     "demo-temperature": Sensor(
-        {"inputs": 0, "lags": [1, 2, 3, 48], "coverage": 0.95}, _temperature
+        {"inputs": 0, "lags": [1, 2, 3, 24], "coverage": 0.95}, _temperature
     ),
 }
