@@ -57,16 +57,16 @@ def unlock(page, key):
     page.keyboard.press("Enter")
 
 
-def height_of(page, colour):
+def height_of(page, colour, tolerance=8):
     """How many rows of the main chart's pixels hold one of the theme's colours."""
-    script = """(canvas, name) => {
+    script = """(canvas, [name, near]) => {
         const hex = getComputedStyle(canvas).getPropertyValue(name).slice(1).match(/../g);
         const wanted = hex.map((digits) => parseInt(digits, 16));
         const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
         const rows = new Set();
         for (let i = 0; i < data.length; i += 4)
-            if (data[i + 3] > 128 && wanted.every((v, j) => Math.abs(data[i + j] - v) < 8))
+            if (data[i + 3] > 128 && wanted.every((v, j) => Math.abs(data[i + j] - v) < near))
                 rows.add(Math.floor(i / 4 / canvas.width));
         return rows.size;
     }"""
-    return page.locator("#prediction-chart canvas").evaluate(script, f"--{colour}")
+    return page.locator("#prediction-chart canvas").evaluate(script, [f"--{colour}", tolerance])

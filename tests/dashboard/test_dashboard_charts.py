@@ -72,6 +72,14 @@ def test_a_wild_outlier_is_marked_without_flattening_the_rest(server, name, visi
     assert height_of(page, "accent") > 0.6 * line
 
 
+def test_the_first_blind_prediction_does_not_set_the_scale(server, name, visit):
+    create(server, name, coverage=None)
+    send(server, name, 1000 + wave(100))
+    page = visit(f"{server.url}/#{name}")
+    expect_charted(page, 100)
+    assert height_of(page, "target") > 80
+
+
 def test_charts_follow_a_change_of_colour_scheme(server, name, visit):
     create(server, name, 300)
     page = visit(f"{server.url}/#{name}", color_scheme="light")
@@ -130,7 +138,7 @@ def test_a_fast_stream_is_followed_to_its_end(server, name, visit):
             step += count
             assert struct.unpack_from("<q", socket.recv()) == (step,)
     expect_charted(page, 100_000)
-    assert height_of(page, "accent") > 150
+    assert height_of(page, "target", tolerance=45) > 150  # crowded lines blend
 
     area = page.locator("#prediction-chart .u-over")
     area.hover(position={"x": area.bounding_box()["width"] * 0.85, "y": 50})

@@ -1,15 +1,17 @@
-// The three charts. However fast steps arrive, they are drawn at most once a frame.
+// The three charts.
 
-import { byId } from "./dom.js";
+import { byId, paced } from "./dom.js";
 import { count, moment, quantity } from "./format.js";
 import { colour, Plot } from "./plot.js";
 import { between } from "./trace.js";
 
 /** The scale of the values, which outliers may stretch only so far. Those beyond sit on its edge. */
-function valueRange({ d, y, lower, upper, outlier }) {
+function valueRange({ step, d, y, lower, upper, outlier }) {
   let [low, high, lowest, highest] = [Infinity, -Infinity, Infinity, -Infinity];
   d.forEach((target, i) => {
-    for (const value of [outlier[i] ? null : target, y[i], lower[i], upper[i]]) {
+    // The very first prediction is zero, however far from that the stream lies.
+    const guesses = step[i] === 1 && d.length > 1 ? [] : [y[i], lower[i], upper[i]];
+    for (const value of [outlier[i] ? null : target, ...guesses]) {
       if (value !== null) [low, high] = [Math.min(low, value), Math.max(high, value)];
     }
     if (outlier[i]) [lowest, highest] = [Math.min(lowest, target), Math.max(highest, target)];
@@ -89,7 +91,7 @@ export class Charts {
   #live = null;
   #frozen = null;
   #zoom = null;
-  #isDue = false;
+  #schedule = paced(() => this.#draw());
   #dark = matchMedia("(prefers-color-scheme: dark)");
 
   constructor() {
@@ -102,8 +104,10 @@ export class Charts {
   /** Follow a trace's columns, or with null start afresh. */
   show(columns) {
     this.#live = columns;
-    if (!columns) this.#freeze(false);
-    else if (!this.#frozen) this.#schedule();
+    if (!columns) {
+      byId("charts").hidden = true;
+      this.#freeze(false);
+    } else if (!this.#frozen) this.#schedule();
   }
 
   #freeze(isFrozen, zoom = null) {
@@ -117,15 +121,6 @@ export class Charts {
   #zoomTo(steps) {
     // A stretch of skipped steps has nothing to show.
     if (between(this.#frozen ?? this.#live, ...steps).step.length > 1) this.#freeze(true, steps);
-  }
-
-  #schedule() {
-    if (this.#isDue) return;
-    this.#isDue = true;
-    requestAnimationFrame(() => {
-      this.#isDue = false;
-      this.#draw();
-    });
   }
 
   #draw() {

@@ -36,6 +36,24 @@ export async function repeat(ms, task) {
   }
 }
 
+/** A way to ask for a redraw that leaves half of the time free, so messages never pile up. */
+export function paced(draw) {
+  let rested = Promise.resolve();
+  let isDue = false;
+  return async () => {
+    if (isDue) return;
+    isDue = true;
+    await rested;
+    requestAnimationFrame(() => {
+      const started = performance.now();
+      // A timer fires only after the frame is painted, so this counts the painting too.
+      rested = sleep(0).then(() => sleep(Math.min(1000, performance.now() - started)));
+      isDue = false;
+      draw();
+    });
+  };
+}
+
 /** Wraps promises so that only the latest one counts: one that is overtaken gives undefined. */
 export function latestOnly() {
   let latest;

@@ -13,7 +13,7 @@ function axes(isWhole) {
   const x = {
     grid: { show: false },
     size: 24,
-    space: 80,
+    space: (plot, axis, first, last) => 40 + 8 * count(last).length,
     incrs: WHOLE_TICKS,
     values: (plot, ticks) => ticks.map(count),
   };
@@ -48,7 +48,7 @@ export class Plot {
     };
     const options = {
       ...this.#size(),
-      padding: [10, 18, 0, 0],
+      padding: [10, 30, 0, 0],
       scales: {
         x: { time: false, range: (plot, first, last) => [Math.min(first, last - 1), last] },
         y: { range: () => this.#range },
