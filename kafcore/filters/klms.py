@@ -64,7 +64,14 @@ class QKLMS(KLMS):
 
 
 class QKLMS_FB(QKLMS):
-    """Fixed-budget QKLMS: drops the centre of least significance |α|·Σ n·κ, computed exactly."""
+    """Fixed-budget QKLMS: drops the centre of least significance |α|·Σ n·κ, computed exactly.
+
+    >>> from kafcore import QKLMS_FB
+    >>> budget = QKLMS_FB(sigma=1.0, max_size=2)
+    >>> _ = budget.run([[0.0], [10.0], [20.0]], [8.0, 0.1, 4.0])
+    >>> budget.snapshot()["state"]["dictionary"]
+    [[0.0], [20.0]]
+    """
 
     name = "qklms_fb"
     citation = (
@@ -106,7 +113,12 @@ class QKMC(KMC, QKLMS):
 
 
 class MKRSL(KMC):
-    """Minimum kernel risk-sensitive loss: hastens on moderate errors and ignores huge ones."""
+    """Minimum kernel risk-sensitive loss: hastens on moderate errors and ignores huge ones.
+
+    >>> from kafcore import MKRSL
+    >>> [round(MKRSL(sigma=1.0).run([[0.0]] * 2, [d, d]).y.item(1) / d, 2) for d in (0.1, 2, 50)]
+    [0.4, 0.53, 0.0]
+    """
 
     name = "mkrsl"
     citation = _QMKRSL_PAPER

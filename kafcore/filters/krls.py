@@ -11,6 +11,7 @@ from kafcore.compiled.kernels import KERNELS
 from kafcore.compiled.linear import add_scaled, blend, dot
 from kafcore.compiled.matrices import blend_outer
 from kafcore.filters.base import (
+    DIVERGED,
     Forgetting,
     KernelAlgorithm,
     MatrixSize,
@@ -69,9 +70,10 @@ class Recursion(NamedTuple):
 
     def rescale(self, change: Rescaling) -> None:
         move_posterior(self.posterior, change)
-        # The old errors' units are gone; past a doubling, so is their meaning.
-        self.power[0] *= min(change.target_gain, 2.0) ** 2
-        self.power[0] = min(self.power[0], 1e30)
+        if 0 < change.target_gain < 2:
+            self.power[0] = min(self.power[0] * change.target_gain**2, DIVERGED)
+        else:  # the old errors say nothing about the new ones
+            self.power[0] = self.power[1] = 0.0
 
     def is_cramped(self) -> bool:
         return self.posterior.mean.is_cramped()

@@ -129,3 +129,9 @@ def test_a_full_filter_tracks_an_abrupt_change(algorithm, standardize):
     result = kafcore.Stream(small(algorithm, standardize, **sizes, **tracking)).run(u, d)
     assert result.size[1999] == (0 if algorithm == "klms_rfn" else 40)
     assert rms(result.e[-1000:]) < 0.5 * d[-1000:].std()
+
+
+def test_krlst_gives_its_variance_in_the_targets_units():
+    u, d = smooth(4000, noise=0.1)
+    result = kafcore.KRLST().run(u, 1e6 * d + 1e9)
+    assert np.mean(result.e[2000:] ** 2 / result.variance[2000:]) == pytest.approx(1, abs=0.3)
