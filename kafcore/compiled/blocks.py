@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 from kafcore.compiled.arrays import Array, padded, zeros
 from kafcore.compiled.jit import compiled, cpu_features, inlined
 from kafcore.compiled.kernels import apply_kernel
-from kafcore.compiled.lanes import WIDTH, Lanes, fma, load, load_unchecked, splat, store
-from kafcore.compiled.linear import dot
+from kafcore.compiled.lanes import WIDTH, Lanes, load, load_unchecked, splat, store
+from kafcore.compiled.linear import add_term, dot
 
 ROWS = 4  # a block's length is a multiple of this
 # Columns scanned at once. Only AVX-512 has the registers for sixteen lanes of sums.
@@ -34,23 +34,15 @@ class Work(NamedTuple):
 
 
 @inlined
-def _add_term(sums: Lanes, columns: Lanes, value: float, as_distance: bool) -> Lanes:
-    if as_distance:
-        gaps = columns - value
-        return fma(gaps, gaps, sums)
-    return fma(value, columns, sums)
-
-
-@inlined
 def _add_terms(sums: Tile, row: Array, start: int, values: Tile, as_distance: bool) -> Tile:
     if start >= PANEL:
         return sums
     columns = load_unchecked(row, start)
     return (
-        _add_term(sums[0], columns, values[0], as_distance),
-        _add_term(sums[1], columns, values[1], as_distance),
-        _add_term(sums[2], columns, values[2], as_distance),
-        _add_term(sums[3], columns, values[3], as_distance),
+        add_term(sums[0], columns, values[0], as_distance),
+        add_term(sums[1], columns, values[1], as_distance),
+        add_term(sums[2], columns, values[2], as_distance),
+        add_term(sums[3], columns, values[3], as_distance),
     )
 
 

@@ -5,40 +5,18 @@ import math
 from kafcore.compiled.arrays import Array
 from kafcore.compiled.elementary import exp2
 from kafcore.compiled.jit import compiled, inlined
-from kafcore.compiled.lanes import WIDTH, Lanes, fma, load, splat, sqrt, store, where_less
-from kafcore.compiled.linear import in_fours
+from kafcore.compiled.lanes import WIDTH, fma, load, sqrt, store, where_less
+from kafcore.compiled.linear import scan
 
 GAUSSIAN, LAPLACIAN, MATERN32 = range(3)
 KERNELS = {"gaussian": GAUSSIAN, "laplacian": LAPLACIAN, "matern32": MATERN32}
 _LOG2_E = 1 / math.log(2)
 
 
-@inlined
-def _add_square(sums: Lanes, gaps: Lanes) -> Lanes:
-    return fma(gaps, gaps, sums)
-
-
 @compiled
 def squared_distances(centres: Array, u: Array, out: Array) -> None:
     """outᵢ = ‖cᵢ - u‖², for as many centres as `out` has places."""
-    whole = in_fours(len(out))
-    for i in range(0, whole, 4 * WIDTH):
-        a = b = c = d = splat(0.0)
-        for j in range(len(u)):
-            row, value = centres[j], u[j]
-            a = _add_square(a, load(row, i) - value)
-            b = _add_square(b, load(row, i + WIDTH) - value)
-            c = _add_square(c, load(row, i + 2 * WIDTH) - value)
-            d = _add_square(d, load(row, i + 3 * WIDTH) - value)
-        store(out, i, a)
-        store(out, i + WIDTH, b)
-        store(out, i + 2 * WIDTH, c)
-        store(out, i + 3 * WIDTH, d)
-    for i in range(whole, len(out), WIDTH):
-        a = splat(0.0)
-        for j in range(len(u)):
-            a = _add_square(a, load(centres[j], i) - u[j])
-        store(out, i, a)
+    scan(u, centres, True, out)
 
 
 @compiled

@@ -6,6 +6,7 @@ from kafcore.compiled.arrays import Array
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.lanes import (
     WIDTH,
+    Lanes,
     absolute,
     fma,
     lane_numbers,
@@ -61,32 +62,41 @@ def is_within(values: Array, bound: float) -> bool:
 
 
 @inlined
-def in_fours(count: int) -> int:
-    """How far to go four lanes at a time, which hides each sum's latency. One lane may be left."""
-    return (count + 3 * WIDTH - 1) // (4 * WIDTH) * (4 * WIDTH)
+def add_term(sums: Lanes, columns: Lanes, value: float, as_distance: bool) -> Lanes:
+    if as_distance:
+        gaps = columns - value
+        return fma(gaps, gaps, sums)
+    return fma(value, columns, sums)
+
+
+@inlined
+def scan(x: Array, matrix: Array, as_distance: bool, out: Array) -> None:
+    """The squared distance of x from, or its product with, each column that `out` covers."""
+    # Four sums at once hide the latency of each. They pay unless only one would be of use.
+    in_fours = (len(out) + 3 * WIDTH - 1) // (4 * WIDTH) * (4 * WIDTH)
+    for i in range(0, in_fours, 4 * WIDTH):
+        a = b = c = d = splat(0.0)
+        for j in range(len(x)):
+            row, value = matrix[j], x[j]
+            a = add_term(a, load(row, i), value, as_distance)
+            b = add_term(b, load(row, i + WIDTH), value, as_distance)
+            c = add_term(c, load(row, i + 2 * WIDTH), value, as_distance)
+            d = add_term(d, load(row, i + 3 * WIDTH), value, as_distance)
+        store(out, i, a)
+        store(out, i + WIDTH, b)
+        store(out, i + 2 * WIDTH, c)
+        store(out, i + 3 * WIDTH, d)
+    if in_fours < len(out):
+        a = splat(0.0)
+        for j in range(len(x)):
+            a = add_term(a, load(matrix[j], in_fours), x[j], as_distance)
+        store(out, in_fours, a)
 
 
 @compiled
 def combine_rows(weights: Array, matrix: Array, out: Array) -> None:
     """out = weightsᵀ · matrix, over the rows and columns that `weights` and `out` cover."""
-    whole = in_fours(len(out))
-    for i in range(0, whole, 4 * WIDTH):
-        a = b = c = d = splat(0.0)
-        for j in range(len(weights)):
-            row, weight = matrix[j], weights[j]
-            a = fma(weight, load(row, i), a)
-            b = fma(weight, load(row, i + WIDTH), b)
-            c = fma(weight, load(row, i + 2 * WIDTH), c)
-            d = fma(weight, load(row, i + 3 * WIDTH), d)
-        store(out, i, a)
-        store(out, i + WIDTH, b)
-        store(out, i + 2 * WIDTH, c)
-        store(out, i + 3 * WIDTH, d)
-    for i in range(whole, len(out), WIDTH):
-        a = splat(0.0)
-        for j in range(len(weights)):
-            a = fma(weights[j], load(matrix[j], i), a)
-        store(out, i, a)
+    scan(weights, matrix, False, out)
 
 
 @compiled
