@@ -1,8 +1,8 @@
 """Samples over HTTP, each applied once, whatever fails and whoever else writes.
 
 Every message names the step it follows, so no copy of it can be applied twice. But the service
-takes the same values at the same step for a retry, even if another writer sent them. So a message
-in JSON carries its time, and counts as applied only once history shows that time at its step.
+takes the same values at the same step for a retry, even if another writer sent them. So a repeated
+reply counts only if an earlier reply was lost and, for JSON, history shows the message's own time.
 """
 
 import time
@@ -47,7 +47,7 @@ async def _deliver(position: Position, message: Message) -> Result:
         # A writer that never pauses would win every race. Going last gives up the right to retry.
         is_conditional = outage.is_in_doubt or lost_races < _MOST_LOST_RACES
         try:
-            result = await _post(position, message, is_conditional)
+            result, is_repeat = await _post(position, message, is_conditional)
         except Unavailable as error:
             if isinstance(error, OutcomeUnknown) and not is_conditional:
                 raise
@@ -56,23 +56,24 @@ async def _deliver(position: Position, message: Message) -> Result:
         except StepConflict as conflict:
             await _catch_up(position, message, conflict.step or 0, outage)
         else:
-            if not is_conditional or await _is_ours(position, message):
+            if not is_repeat or (outage.is_in_doubt and await _is_ours(position, message)):
                 position.note_answer(message, result.step)
                 return result
             position.step = result.step
         outage, lost_races = Outage(position.link), lost_races + 1
 
 
-async def _post(position: Position, message: Message, is_conditional: bool) -> Result:
+async def _post(position: Position, message: Message, is_conditional: bool) -> tuple[Result, bool]:
     response = await position.link.attempt(
         "POST",
         f"{position.path}/samples",
         content=message.encode(is_conditional),
         headers=_BINARY if message.is_binary else None,
     )
+    is_repeat = "kafserve-repeat" in response.headers
     if message.is_binary:
-        return Result.from_binary(response.content)
-    return Result.from_json(orjson.loads(response.content))
+        return Result.from_binary(response.content), is_repeat
+    return Result.from_json(orjson.loads(response.content)), is_repeat
 
 
 async def _catch_up(position: Position, message: Message, step: int, outage: Outage) -> None:

@@ -30,7 +30,7 @@ def to_json(value: Any) -> bytes:
 
 
 def encode(answer: Answer, form: Form) -> bytes:
-    step, columns, results = answer
+    step, columns, results, _ = answer
     if form is Form.SINGLE:
         return _one(step, columns, results.tolist()[0])
     shown = columns[:-1]  # the size is for history alone

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 _INLINE_REPLY_ROWS = 2000
 _SESSIONS_PER_TURN = 500
+_REPEAT = [(b"kafserve-repeat", b"true")]
 
 
 async def post_samples(hub: Hub, name: str, scope: Scope, receive: Receive, send: Send) -> None:
@@ -27,19 +28,19 @@ async def post_samples(hub: Hub, name: str, scope: Scope, receive: Receive, send
     for key, value in scope["headers"]:
         if key == b"content-type" and value != b"application/json":
             form = form_of(value)
-    reply, form = await answer(hub, name, body, form)
+    reply, form, is_repeat = await answer(hub, name, body, form)
     hub.metrics.http_seconds.observe(time.perf_counter() - started)
-    await respond(send, 200, reply, media_type(form))
+    await respond(send, 200, reply, media_type(form), *_REPEAT * is_repeat)
 
 
-async def answer(hub: Hub, name: str, body: bytes, form: Form) -> tuple[bytes, Form]:
+async def answer(hub: Hub, name: str, body: bytes, form: Form) -> tuple[bytes, Form, bool]:
     message = await off_loop_if_long(hub, decode, body, form, hub.settings.max_rows)
     (outcome,) = await feed(hub, name, (message,))
     if isinstance(outcome, ServiceError):
         raise outcome
     if is_long(message):
-        return await hub.in_thread(encode, outcome, message.form), message.form
-    return encode(outcome, message.form), message.form
+        return await hub.in_thread(encode, outcome, message.form), message.form, outcome.is_repeat
+    return encode(outcome, message.form), message.form, outcome.is_repeat
 
 
 async def off_loop_if_long(hub: Hub, decoder: Callable[..., T], body: bytes, *more: Any) -> T:
@@ -64,7 +65,7 @@ async def answer_gateway(hub: Hub, body: bytes) -> bytes:
 
     async def member(name: str, text: bytes) -> bytes:
         try:
-            reply, _ = await answer(hub, check_name(name), text, Form.SINGLE)
+            reply, *_ = await answer(hub, check_name(name), text, Form.SINGLE)
         except ServiceError as error:
             reply = error_reply(hub, error)
         return b"%b:%b" % (to_json(name), reply)

@@ -73,7 +73,7 @@ async def send_samples(hub: TheHub, name: Name, body: Body, request: Request) ->
     `/v1/sessions/{name}/watch` shows the results to onlookers.
     """
     form = form_of(request.headers.get("content-type", "").encode("latin-1"))
-    reply, form = await samples.answer(hub, name, body, form)
+    reply, form, _ = await samples.answer(hub, name, body, form)
     return Response(reply, media_type=media_type(form).decode())
 
 

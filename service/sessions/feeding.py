@@ -46,6 +46,7 @@ class Answer(NamedTuple):
     step: int  # of the last row
     columns: tuple[str, ...]
     results: Array
+    is_repeat: bool = False
 
 
 Outcome = Answer | ServiceError
@@ -191,7 +192,7 @@ def _original_answer(stream: Stream, message: Message, journal: Entry | None) ->
     ids = original.ids if original.ids and any(original.ids) else None
     if not np.array_equal(original.rows, batch.rows, equal_nan=True) or ids != batch.ids:
         return _conflict(message, stream.step, "took other samples there")
-    return Answer(original.step, stream.columns, original.results)
+    return Answer(original.step, stream.columns, original.results, is_repeat=True)
 
 
 def _conflict(message: Message, step: int, reason: str) -> ServiceError:

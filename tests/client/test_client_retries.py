@@ -62,7 +62,7 @@ def test_handles_that_take_turns_with_equal_samples(client, name):
     assert [handle.run(d=np.ones(500)).step for handle in (second, first)] == [504, 1004]
 
 
-@pytest.mark.parametrize("rows", [1, 100])
+@pytest.mark.parametrize("rows", [1, 100, 500])
 def test_writers_that_race_with_equal_samples(server, client, name, rows):
     def write(_):
         with kafclient.Client(server.url) as own:
