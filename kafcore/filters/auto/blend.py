@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 
 from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.jit import inlined
-from kafcore.compiled.linear import dot
+from kafcore.compiled.linear import argmin, dot
 from kafcore.filters.auto.context import EXPERTS, MISSES
 from kafcore.filters.auto.records import prefixed
-from kafcore.filters.auto.regression import Regression, include, solve
+from kafcore.filters.auto.regression import Regression, forget, include, solve
 from kafcore.filters.auto.scalars import TINY, fading_rate, within
 from kafcore.filters.base import Parts
 
@@ -55,7 +55,23 @@ def combine(blend: Blend, said: Array, misses: Array, low: float, high: float) -
         features[k] = outputs[k] - vote
     for k in range(MISSES):
         features[len(outputs) + k] = misses[k]
-    return within(vote + dot(features, blend.stack.weights), low, high)
+    reach = math.sqrt(_FAR * _usual_loss(blend))
+    return within(vote + within(dot(features, blend.stack.weights), -reach, reach), low, high)
+
+
+@inlined
+def _usual_loss(blend: Blend) -> float:
+    """That of the best expert."""
+    return float(blend.long_loss[argmin(blend.long_loss)])
+
+
+@inlined
+def demote(blend: Blend, expert: int) -> None:
+    """Make an expert earn its say again."""
+    for k in range(EXPERTS):
+        blend.short_loss[expert] = max(blend.short_loss[expert], blend.short_loss[k])
+        blend.long_loss[expert] = max(blend.long_loss[expert], blend.long_loss[k])
+    forget(blend.stack, expert)
 
 
 @inlined
@@ -64,9 +80,9 @@ def judge(blend: Blend, d: float, weight: float, surprise: float, steps: float) 
     short_rate = weight * fading_rate(_SHORT_WINDOW, 3, steps)
     long_rate = weight * fading_rate(_LONG_WINDOW, 3, steps)
     # A row that all miss by far would even out their losses for long after.
-    least = usual = math.inf
+    least, usual = math.inf, _usual_loss(blend)
     for k in range(EXPERTS):
-        least, usual = min(least, (d - blend.outputs[k]) ** 2), min(usual, blend.long_loss[k])
+        least = min(least, (d - blend.outputs[k]) ** 2)
     scale = min(1.0, _FAR * usual / (least + TINY)) if steps > _FIRST_STACKED_STEP else 1.0
     for k in range(EXPERTS):
         loss = scale * (d - blend.outputs[k]) ** 2 + TINY

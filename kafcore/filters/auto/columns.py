@@ -2,8 +2,10 @@
 
 A column's clock counts its changes, so a stuck sensor forgets nothing. The changes come in
 blocks, which double in length up to a limit. The range shrinks to that of the block just ended
-if that is far narrower, which sheds early glitches, or if the block was of full length.
+if that is far narrower or of full length, and part of the way at first, to shed early glitches.
 """
+
+import math
 
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.filters.auto.scalars import is_milestone
@@ -97,10 +99,13 @@ def admit(column: Column, value: float) -> bool:
 
     changes = int(column.changes)
     if changes >= _FIRST_BLOCK and is_milestone(changes, _LONGEST_BLOCK):
-        shrinkage = (column.high - column.low) / (column.block_high - column.block_low)
-        is_new = shrinkage > (30 if changes <= _YOUTH else 300)
+        span = column.block_high - column.block_low
+        is_new = column.high - column.low > span * (30 if changes <= _YOUTH else 300)
+        slack = span / 2 if changes <= _YOUTH else math.inf
         if is_new or changes >= _LONGEST_BLOCK:
-            column.low, column.high = column.block_low, column.block_high
+            slack = 0.0
+        column.low = max(column.low, column.block_low - slack)
+        column.high = min(column.high, column.block_high + slack)
         if changes >= _LONGEST_BLOCK:
             column.has_leapt = 0.0
         column.block_low = column.block_high = value

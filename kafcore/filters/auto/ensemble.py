@@ -13,7 +13,7 @@ from kafcore.compiled.jit import inlined
 from kafcore.compiled.kernels import GAUSSIAN, MATERN32
 from kafcore.compiled.linear import assign
 from kafcore.filters.auto import kernel_expert, linear_experts
-from kafcore.filters.auto.blend import Blend, combine, judge, restack
+from kafcore.filters.auto.blend import Blend, combine, demote, judge, restack
 from kafcore.filters.auto.columns import Column, admit, excess, is_fault_code, note
 from kafcore.filters.auto.context import (
     EXPERTS,
@@ -120,13 +120,13 @@ class Ensemble(NamedTuple):
     def observe(self, u: Array, d: float, y: float) -> float:
         columns, gate, slow = self.columns, self.gate[0], self.linear.slow
         target, findings, e = columns[-1], self.screen.findings[0], d - y
-        is_code, limit = is_fault_code(target, d), _error_limit(self)
+        is_code = is_fault_code(target, d)
+        limit = error_limit(gate, spread(self.linear, columns, -1), self.progress[0].steps)
         review(self.screen, columns, slow, u, d, math.inf if is_code else limit)
         # Feeding outputs back through a run of surprises could carry them away.
         stand_in = target.believed if gate.surprises and not is_code else y
-        follow_up(gate, target, d)
-        fault_is_over = target.strays > 2 and excess(target, d) <= 0
-        if is_code or findings.was_mistaken or fault_is_over or e * e <= limit:
+        is_back = follow_up(gate, target, d) or (target.strays > 2 and excess(target, d) <= 0)
+        if is_code or findings.was_mistaken or is_back or e * e <= limit:
             let_through(gate, 0.0 if is_code else 1.0)
         else:
             weigh_surprise(gate, target, d, e, limit, rarest_input(self.screen, columns, slow))
@@ -146,9 +146,8 @@ class Ensemble(NamedTuple):
         progress, gate = self.progress[0], self.gate[0]
         if gate.weight == 0 and not gate.surprises:
             return True  # a fault code
-        squared = (d - y) ** 2 + TINY
-        if gate.weight < 1:
-            squared = min(squared, _error_limit(self))
+        limit = error_limit(gate, spread(self.linear, self.columns, -1), progress.steps)
+        squared = min((d - y) ** 2 + TINY, limit)
         progress.idle = progress.idle + 1 if d == self.columns[-1].admitted else 0.0
         is_reshaped = _admit_inputs(self, u)
         if gate.weight > 0.5 and admit(self.columns[-1], d):
@@ -198,12 +197,6 @@ class Ensemble(NamedTuple):
             | {"spikes": self.screen.spikes}
             | {name: as_table(table) for name, table in tables.items()}
         )
-
-
-@inlined
-def _error_limit(model: Ensemble) -> float:
-    unit = spread(model.linear, model.columns, -1)
-    return error_limit(model.gate[0], unit, model.progress[0].steps)
 
 
 @inlined
@@ -260,6 +253,8 @@ def _renew_metrics(model: Ensemble) -> None:
     if likeness < 0.7 if progress.learns_change else likeness > 0.95:
         progress.learns_change = not progress.learns_change
         kernel_expert.clear(model.smooth)
+        if progress.steps > _FIRST_KERNEL_STEP:
+            demote(model.blend, _SMOOTH)
     for j in range(len(model.spreads)):
         model.spreads[j] = spread(model.linear, model.columns, j)
     means, unit = model.linear.slow.mean, spread(model.linear, model.columns, -1)

@@ -34,11 +34,13 @@ def error_limit(gate: Gate, spread: float, steps: float) -> float:
 
 
 @inlined
-def follow_up(gate: Gate, target: Column, d: float) -> None:
-    """If the last target was a first surprise, note whether it has lasted."""
-    if gate.surprises == 1:
-        has_lasted = abs(d - target.last) < abs(d - target.last + gate.error) / 2
-        gate.credit += (has_lasted - gate.credit) / 2
+def follow_up(gate: Gate, target: Column, d: float) -> bool:
+    """Note whether a first surprise has lasted. True if it was believed, and `d` undoes it."""
+    if gate.surprises != 1:
+        return False
+    from_surprise, from_before = abs(d - target.last), abs(d - target.last + gate.error)
+    gate.credit += ((from_surprise < from_before / 2) - gate.credit) / 2
+    return gate.weight > 0.5 and from_before < from_surprise / 2
 
 
 @inlined
@@ -51,7 +53,7 @@ def weigh_surprise(gate: Gate, target: Column, d: float, e: float, limit: float,
     """`rare` is the place of an input with a rare value, or -1."""
     agrees = e * gate.error > 0 and abs(d - target.last) < abs(e) / 2
     gate.surprises = gate.surprises + 1 if agrees else 1.0
-    is_real = gate.surprises >= 3 or (gate.credit > 0.4 and excess(target, d) < 0.5)
+    is_real = gate.surprises >= 3 or (gate.credit > 0.6 and excess(target, d) < 0.25)
     if rare >= 0:
         is_real |= gate.event_input == rare and abs(e - gate.event_error) < abs(e) / 2
         gate.event_input, gate.event_error = rare, e

@@ -19,6 +19,7 @@ from kafcore.filters.auto.scalars import HUGE, TINY, within
 _SOUND, _SUSPECT, _GLITCH = range(3)
 _ABSURD = 20  # margins out of range
 _SPIKES = 4
+_WARY_STEPS = 2000
 _RARE = 4  # deviations from the mean
 
 
@@ -69,7 +70,7 @@ def sift(screen: Screen, columns: Records, row: Array) -> None:
 def review(
     screen: Screen, columns: Records, fit: Regression, row: Array, d: float, limit: float
 ) -> None:
-    """Follows `sift`. Let the fit's error show whether stray inputs were real, if they matter enough."""
+    """Follows `sift`. If stray inputs matter enough, the fit's error shows if they were real."""
     findings, x = screen.findings[0], screen.regressors
     doubt = 0.0
     passed = withheld = 0.0  # the strays' effects on the linear prediction
@@ -87,6 +88,8 @@ def review(
     effect, if_real, if_glitch = abs(passed + withheld), abs(e - withheld), abs(e + passed)
     is_decided = effect * effect > limit / 4 and min(if_real, if_glitch) < effect / 3
     findings.was_mistaken = is_decided and min(if_real, if_glitch) < abs(e) / 2
+    if findings.wariness > 0.01:
+        findings.wariness *= 1 - 1 / _WARY_STEPS
     if is_decided:
         findings.wariness += ((if_glitch < if_real) - findings.wariness) / 2
     for j in range(len(columns) - 1):
