@@ -32,6 +32,7 @@ class Hub:
         self.store, self.settings, self.metrics = store, settings, metrics
         self.committer = Committer(store, metrics)
         self.compiled: set[str] = set()
+        self.known_damage: set[int] = set()  # revisions, so that each is logged once
         self.admitting = asyncio.Lock()
         self.being_created: set[str] = set()  # staged, but not yet counted by the store
         self._sessions: OrderedDict[str, Session] = OrderedDict()  # least recently used first

@@ -81,7 +81,9 @@ class Session:
             try:
                 self.loaded, is_exact = await self.hub.in_thread(recover, stored)
             except Damage as damage:
-                log.error("session %r is damaged: %s", self.name, damage)
+                if stored.summary.revision not in self.hub.known_damage:
+                    self.hub.known_damage.add(stored.summary.revision)
+                    log.error("session %r is damaged: %s", self.name, damage)
                 self.damage = damage
         self.is_stale = False
         if stored and stored.checkpoint and self.loaded:
