@@ -3,6 +3,8 @@
 import json
 import sqlite3
 import struct
+import subprocess
+import sys
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -168,3 +170,8 @@ def restart(server, cleanly=False):
     server.kill()
     assert "Traceback" not in server.log, server.log
     server.start(wait_until_ready=False)
+
+
+def kafserve(server, *arguments):
+    command = [sys.executable, "-m", "service", *map(str, arguments)]
+    return subprocess.run(command, env=server.env, capture_output=True, text=True, timeout=120)
