@@ -18,6 +18,7 @@ from tests.service.support import (
     Session,
     Twin,
     assert_error,
+    assert_refused,
     close_code,
     database,
     encode,
@@ -136,6 +137,18 @@ def test_a_stop_does_not_wait_for_stuck_clients_or_a_long_batch(start_server):
         assert slow.recv(12) == b"HTTP/1.1 503"
     restart(server)
     assert busy.step == 1
+
+
+def test_a_first_start_is_alive_and_can_be_stopped_while_it_compiles(tmp_path):
+    server = Server(tmp_path, env={"KAFCORE_CACHE": str(tmp_path / "cold")})
+    try:
+        server.start(wait_until_ready=False).wait_for_log("INFO compiling")
+        assert server.http.get("/health/live").is_success
+        assert_refused(server.http.get("/health/ready"), 503, "compiling")
+        assert server.stop() == 0
+    finally:
+        server.kill()
+    assert "Traceback" not in server.log, server.log
 
 
 def test_a_second_process_is_refused(server, session):

@@ -119,3 +119,20 @@ def test_all_of_it_goes_on_identically_in_other_processes(start_server, server, 
         assert series.call("GET", "/forecast?steps=3")["y"] == series_twin.forecast(3).tolist()
     assert session.snapshot() == twin.snapshot()
     assert session.request("PUT", json=config).status_code == 200
+
+
+def test_inputs_near_1e9_are_predicted_with_no_tuning(session):
+    rows = samples(2000) * 1000 + 1e9
+    errors = session.create({}).send(rows)["e"][1000:]
+    assert np.sqrt(np.mean(np.square(errors))) < rows[:, -1].std() / 2
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "qklms", "krlst"])
+def test_no_accepted_values_make_a_state_that_cannot_be_restored(session, algorithm):
+    random = np.random.default_rng(0)
+    session.create({"algorithm": algorithm, "lags": 1, "coverage": 0.9})
+    for _ in range(30):
+        session.send(random.choice([0, 1, 5e-324, 1e100, -1e100, np.nan], (3, 3)))
+        snapshot = session.snapshot()
+        assert Twin.restore(snapshot).snapshot() == snapshot
+    assert session.step > 0

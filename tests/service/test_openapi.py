@@ -1,0 +1,49 @@
+"""The OpenAPI document describes every route, and generated requests get what it promises."""
+
+import subprocess
+import sys
+
+from tests.service.support import QKLMS, Session, samples
+
+CHECKS = [
+    "not_a_server_error",
+    "status_code_conformance",
+    "content_type_conformance",
+    "response_schema_conformance",
+    "negative_data_rejection",
+]
+# Most requests name a session that exists, so that they get past the 404.
+SETTINGS = """
+[dictionaries.names]
+values = ["pump", "series"]
+
+[parameters]
+"path.name" = { dictionary = "names", probability = 0.8 }
+"""
+
+
+def test_every_body_has_an_example_and_every_route_a_description(server):
+    paths = server.http.get("/openapi.json").json()["paths"]
+    assert "post" in paths["/v1/sessions/{name}/samples"]
+    for operation in (each for methods in paths.values() for each in methods.values()):
+        assert operation["description"]
+        if body := operation.get("requestBody"):
+            content = body["content"]["application/json"]
+            assert content.get("examples") or content["schema"]["examples"]
+
+
+def test_schemathesis_finds_no_fault(start_server, tmp_path):
+    server = start_server()
+    (tmp_path / "schemathesis.toml").write_text(SETTINGS)
+    options = ["--seed=1", "--max-examples=25", "--generation-database=none", "--no-shrink"]
+    options += ["--checks", ",".join(CHECKS), "--phases=examples,coverage,fuzzing"]
+    options += ["--suppress-health-check=all", "--request-timeout=120"]
+    command = [sys.executable, "-m", "schemathesis.cli", "run", server.url + "/openapi.json"]
+    Session(server, "pump").create(QKLMS).send(samples(10))
+    Session(server, "series").create({"lags": 2, "coverage": 0.9}).send(samples(10, 0))
+    for part in "--exclude-method=DELETE", "--include-method=DELETE":
+        run = subprocess.run(
+            [*command, *options, part], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert run.returncode == 0, run.stdout + run.stderr
+    assert "Traceback" not in server.log, server.log
