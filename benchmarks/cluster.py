@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import re
 import statistics
 import tempfile
 import time
@@ -12,7 +13,7 @@ import httpx
 import numpy as np
 
 from benchmarks import load, service
-from tests.cluster.parts import Nginx, Postgres, metric, query
+from tests.cluster.parts import Nginx, Postgres, query
 from tests.servers import Server
 
 CONFIG = service.CONFIGS["klms_rfn"]
@@ -47,11 +48,15 @@ def cpu_seconds(pid: int) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def samples_stored(server: Server) -> float:
+    return float(re.search(r"\nkafserve_samples_total (.*)", server.http.get("/metrics").text)[1])
+
+
 def counters(replica: Server, postgres: Postgres) -> np.ndarray:
     """Samples, the replica's CPU seconds, the database's, and bytes of WAL."""
     ((wal,),) = query(postgres.url("postgres"), "SELECT pg_current_wal_lsn() - '0/0'")
     cpu = cpu_seconds(replica.process.pid), cpu_seconds(postgres.process.pid)
-    return np.array([metric(replica, "samples_total"), *cpu, float(wal)])
+    return np.array([samples_stored(replica), *cpu, float(wal)])
 
 
 def compare(embedded: Server, replica: Server, postgres: Postgres, rounds: int, seconds: float):
@@ -84,10 +89,10 @@ def fail_over(replicas: list[Server]) -> float:
         one.http.post("/v1/samples", content=tick).raise_for_status()
     with Nginx([one.port for one in replicas]) as proxy, httpx.Client(timeout=60) as http:
         url = f"{proxy.url}/v1/samples"
-        before = {one: metric(one, "samples_total") for one in replicas}
+        before = {one: samples_stored(one) for one in replicas}
         for _ in range(TICKS):
             step = http.post(url, content=tick).json()[names[0]]["step"]
-        (owner,) = [one for one in replicas if metric(one, "samples_total") > before[one]]
+        (owner,) = [one for one in replicas if samples_stored(one) > before[one]]
         started = time.perf_counter()
         owner.kill()
         while (reply := http.post(url, content=tick)).status_code == 503:

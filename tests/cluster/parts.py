@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import os
 import pwd
-import re
 import secrets
 import shutil
 import signal
@@ -38,14 +37,6 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
-    return result
-
-
 class Daemon:
     """A program with a folder and a port of its own."""
 
@@ -65,14 +56,12 @@ class Daemon:
     def launch(self, command, knock):
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(command, stderr=log, **self.options)
-
-        def answers():
-            assert self.process.poll() is None, self.log
+        deadline = time.monotonic() + 60
+        while self.process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(OSError, psycopg.OperationalError), knock():
-                return True
-
-        eventually(answers)
-        return self
+                return self
+            time.sleep(0.02)
+        raise RuntimeError(f"{command[0]} did not start:\n{self.log}")
 
     def stop(self, how=None):
         if self.process:
@@ -176,7 +165,3 @@ class Cluster(contextlib.ExitStack):
     @property
     def ports(self):
         return [replica.port for replica in self.replicas]
-
-
-def metric(server, name):
-    return float(re.search(rf"^kafserve_{name} (.*)", server.http.get("/metrics").text, re.M)[1])

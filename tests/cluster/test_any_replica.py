@@ -8,7 +8,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from kafcore import Stream
-from tests.cluster.parts import metric, query
+from tests.cluster.parts import query
+from tests.service.support import metric
 
 CONFIG = {"inputs": 2, "coverage": 0.9}
 ROWS = np.random.default_rng(0).normal(size=(600, 3))
@@ -55,7 +56,7 @@ def test_writers_on_all_replicas_at_once_never_fork_or_starve(cluster, clients, 
         replies = [clients[writer % 3].post(f"{path}/samples", json=sample(i)) for i in indices]
         return [(r.raise_for_status().json(), i) for r, i in zip(replies, indices, strict=True)]
 
-    before = sum(metric(replica, "conflicts_total") for replica in cluster.replicas)
+    before = sum(metric(replica, "kafserve_conflicts_total") for replica in cluster.replicas)
     with ThreadPoolExecutor(6) as pool:
         answers = [answer for own in pool.map(write, range(6)) for answer in own]
     answers.sort(key=lambda answer: answer[0]["step"])
@@ -63,7 +64,7 @@ def test_writers_on_all_replicas_at_once_never_fork_or_starve(cluster, clients, 
     rows = ROWS[[0] + [i for _, i in answers]]
     expected = Stream(CONFIG).run(rows[:, :2], rows[:, 2]).y[1:]
     assert [reply["y"] for reply, _ in answers] == expected.tolist()
-    assert sum(metric(replica, "conflicts_total") for replica in cluster.replicas) > before
+    assert sum(metric(replica, "kafserve_conflicts_total") for replica in cluster.replicas) > before
 
 
 def test_a_writer_gets_through_a_flood_on_another_replica(cluster, clients, name, path):

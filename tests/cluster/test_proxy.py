@@ -14,7 +14,8 @@ from websockets.sync.client import connect
 
 from kafcore import Stream
 from tests.cluster.fixtures import require
-from tests.cluster.parts import KEY, NGINX, Nginx, free_port, metric
+from tests.cluster.parts import KEY, NGINX, Nginx, free_port
+from tests.service.support import metric
 
 SAMPLE = {"u": [1, 2], "d": 3}
 
@@ -25,12 +26,12 @@ def socket_to(url, name, route, **options):
 
 
 def samples_on_each(cluster):
-    return [metric(replica, "samples_total") for replica in cluster.replicas]
+    return [metric(replica, "kafserve_samples_total") for replica in cluster.replicas]
 
 
 def test_sessions_spread_and_each_keeps_to_one_replica(cluster, proxy, front, name):
     before = samples_on_each(cluster)
-    conflicts = [metric(replica, "conflicts_total") for replica in cluster.replicas]
+    conflicts = [metric(replica, "kafserve_conflicts_total") for replica in cluster.replicas]
     for i in range(50):
         path = f"/v1/sessions/{name}:{i}"
         front.put(path, json={}).raise_for_status()
@@ -40,7 +41,9 @@ def test_sessions_spread_and_each_keeps_to_one_replica(cluster, proxy, front, na
             assert json.loads(socket.recv(60))["step"] == 2
         assert front.post(f"{path}/samples", json=SAMPLE).json()["step"] == 3
     assert all(now > then for now, then in zip(samples_on_each(cluster), before, strict=True))
-    assert [metric(replica, "conflicts_total") for replica in cluster.replicas] == conflicts
+    assert [
+        metric(replica, "kafserve_conflicts_total") for replica in cluster.replicas
+    ] == conflicts
 
 
 def test_a_gateway_keeps_to_one_replica(cluster, front, name):

@@ -12,7 +12,8 @@ import pytest
 
 from kafclient import Client
 from kafcore import Stream
-from tests.cluster.parts import KEY, Cluster, eventually, metric, query
+from tests.cluster.parts import KEY, Cluster, query
+from tests.service.support import eventually, metric
 
 CONFIG = {"inputs": 2, "lags": 2}
 
@@ -74,9 +75,11 @@ def go_on(proxy, name):
 
 @pytest.fixture
 def busiest(cluster, go_on):
-    before = {replica: metric(replica, "samples_total") for replica in cluster.replicas}
+    before = {replica: metric(replica, "kafserve_samples_total") for replica in cluster.replicas}
     go_on()
-    return max(before, key=lambda replica: metric(replica, "samples_total") - before[replica])
+    return max(
+        before, key=lambda replica: metric(replica, "kafserve_samples_total") - before[replica]
+    )
 
 
 @contextlib.contextmanager
@@ -94,7 +97,7 @@ def test_a_replica_is_killed_and_comes_back(go_on, busiest):
         go_on()
     finally:
         busiest.start()
-    eventually(lambda: metric(busiest, "samples_total"))
+    eventually(lambda: metric(busiest, "kafserve_samples_total"))
 
 
 def test_a_replica_is_stopped_in_good_order(go_on, busiest):
@@ -112,14 +115,14 @@ def test_a_replica_freezes_and_wakes_after_its_sessions_have_moved(proxy, go_on,
             while not stop.wait(0.05):
                 http.get(f"{proxy.url}/health/live")
 
-    stop, conflicts = threading.Event(), metric(busiest, "conflicts_total")
+    stop, conflicts = threading.Event(), metric(busiest, "kafserve_conflicts_total")
     with frozen(busiest), ThreadPoolExecutor(1) as pool:
         pool.submit(probe, stop)
         try:
             go_on()
         finally:
             stop.set()
-    eventually(lambda: metric(busiest, "conflicts_total") > conflicts)
+    eventually(lambda: metric(busiest, "kafserve_conflicts_total") > conflicts)
 
 
 def test_a_frozen_replica_holds_no_lock_on_sessions(cluster, go_on, busiest):
@@ -129,14 +132,14 @@ def test_a_frozen_replica_holds_no_lock_on_sessions(cluster, go_on, busiest):
             begun = set(query(cluster.database, writers))
             # Well before PostgreSQL would end an idle transaction.
             eventually(lambda: begun.isdisjoint(query(cluster.database, writers)), 5)  # noqa: B023
-        metric(busiest, "samples_total")
+        metric(busiest, "kafserve_samples_total")
 
 
 def test_a_replica_is_added(cluster, proxy, go_on, tmp_path):
     with Cluster(tmp_path, cluster.database) as more:
         (new,) = more.add()
         proxy.reload([*cluster.ports, f"{new.port} weight=3"])  # so that it surely gets some
-        eventually(lambda: metric(new, "samples_total"))
+        eventually(lambda: metric(new, "kafserve_samples_total"))
         go_on()
 
 
