@@ -106,6 +106,7 @@ def cache_folder() -> Path:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
         log.warning("cannot write to %s; set KAFCORE_CACHE to keep compiled code", root)
-        folder = Path(tempfile.mkdtemp(prefix="kafcore-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        folder = Path(tempfile.mkdtemp(prefix="kafcore-"), folder.name)
+        folder.mkdir()
+        atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
     return folder

@@ -96,6 +96,15 @@ def test_filters_recover(algorithm, disturb):
     assert rms(kafcore.create(algorithm).run(u, d).e[6000:]) < 0.5 * spread
 
 
+@pytest.mark.parametrize("algorithm", NAMED)
+def test_filters_keep_up_with_tenfold_growth(algorithm, request):
+    if algorithm in ("knlms", "kap"):
+        request.applymarker(pytest.mark.xfail(strict=True, reason="they track too slowly"))
+    u, d = learnable(algorithm, 7000)
+    u *= np.geomspace(1, 10, len(u))[:, None]
+    assert rms(kafcore.create(algorithm).run(u, d).e[6000:]) < 0.5 * d.std()
+
+
 @pytest.mark.parametrize(
     ("column", "rows", "value"), [(0, 1, 1e9), (3, 1, -9999.0), (0, 100, -9999.0)]
 )
