@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import gc
 import logging
 import resource
@@ -13,10 +14,11 @@ import uvicorn
 import uvloop
 
 from kafcore import Stream
-from service.api.access import required_key
+from service.api.access import Guard, required_key
 from service.api.app import create_app
-from service.api.protocol import Socket
-from service.api.upgrades import Http
+from service.api.heads import Recogniser
+from service.api.http_protocol import Http
+from service.api.socket_protocol import Socket
 from service.demo import running_demo, with_demo
 from service.errors import StartError
 from service.metrics import Metrics
@@ -37,7 +39,7 @@ def serve(settings: Settings) -> None:
     for name in "kafserve", "kafcore":
         logging.getLogger(name).setLevel(settings.log_level.upper())
     # A busy thread must hand the interpreter's lock back to the event loop promptly.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0001)
     with contextlib.suppress(ValueError, OSError):
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
@@ -90,11 +92,11 @@ async def _get_ready(hub: Hub) -> None:
 
 
 def _uvicorn_config(hub: Hub, key: str | None) -> uvicorn.Config:
-    settings = hub.settings
+    settings, guard = hub.settings, Guard(hub.settings, key)
     config = uvicorn.Config(
-        create_app(hub, key),
+        create_app(hub, guard),
         interface="asgi3",
-        http=Http,
+        http=functools.partial(Http, hub, Recogniser(guard, settings)),  # type: ignore[arg-type]
         ws=Socket,
         ws_max_size=settings.max_body,
         ws_per_message_deflate=False,

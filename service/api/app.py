@@ -46,8 +46,8 @@ def create_api() -> FastAPI:
     return api
 
 
-def create_app(hub: Hub, key: str | None) -> ASGIApp:
-    guard, sockets, api = Guard(hub.settings, key), Sockets(hub), create_api()
+def create_app(hub: Hub, guard: Guard) -> ASGIApp:
+    sockets, api = Sockets(hub), create_api()
     api.state.hub = hub
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:

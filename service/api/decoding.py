@@ -24,6 +24,7 @@ Id = str | int | None
 HEADER = struct.Struct("<qq")
 # Decoding holds the interpreter's lock, so more than this is decoded in a thread, piece by piece.
 PIECE_BYTES = 2**18
+SMALL_BODY = 2**15  # cheap enough to decode again if a shortcut does not take it
 _ROW_END = re.compile(rb"[\]}]\s*,")
 _LONGEST_CONFIG = 2**20
 _MOST_FILLED = 2**24
@@ -45,9 +46,19 @@ _samples = msgspec.json.Decoder(_Samples[_Inputs])
 _outline = msgspec.json.Decoder(_Samples[msgspec.Raw])
 _inputs = msgspec.json.Decoder(_Inputs)
 _items = msgspec.json.Decoder(list[msgspec.Raw])
-_by_session = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
+class _Key:
+    """A name that equals no other, so that decoding cannot drop a repeated one."""
+
+    def __init__(self, kind: type, name: str) -> None:
+        self.name = name
+
+
+_by_session = msgspec.json.Decoder(dict[_Key, msgspec.Raw], dec_hook=_Key)
+
+
+@functools.lru_cache(64)
 def form_of(content_type: bytes) -> Form:
     """Any other content type is read as JSON, so that plain `curl -d` works."""
     kind = content_type.partition(b";")[0].strip().lower()
@@ -86,8 +97,13 @@ def decode_inputs(body: bytes, max_rows: int) -> Message:
     return message
 
 
-def decode_gateway(body: bytes) -> dict[str, msgspec.Raw]:
-    return dict(_parse(_by_session, body))
+def decode_gateway(body: bytes) -> dict[str, bytes]:
+    messages: dict[str, bytes] = {}
+    for key, text in _parse(_by_session, body).items():
+        if key.name in messages:
+            raise invalid(f"session {key.name[:140]!r} appears twice; give it one message")
+        messages[key.name] = bytes(text)
+    return messages
 
 
 def decode_document(body: bytes, is_config: bool = True) -> Any:

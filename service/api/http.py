@@ -2,8 +2,9 @@
 
 from starlette.types import Receive, Scope, Send
 
-from service.api.encoding import to_json
+from service.api.encoding import Form, encode, to_json
 from service.errors import ServiceError, too_large
+from service.sessions.feeding import Outcome
 from service.sessions.hub import Hub
 
 
@@ -35,6 +36,10 @@ async def respond(
 def error_reply(hub: Hub, error: ServiceError) -> bytes:
     hub.metrics.errors.labels(error.code).inc()
     return to_json(error.body)
+
+
+def outcome_reply(hub: Hub, outcome: Outcome, form: Form) -> bytes:
+    return error_reply(hub, outcome) if isinstance(outcome, ServiceError) else encode(outcome, form)
 
 
 async def refuse(hub: Hub, scope: Scope, send: Send, error: ServiceError) -> None:

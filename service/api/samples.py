@@ -3,15 +3,16 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from starlette.types import Receive, Scope, Send
 
-from service.api.decoding import PIECE_BYTES, decode, decode_gateway, form_of
+from service.api.decoding import PIECE_BYTES, SMALL_BODY, decode, decode_gateway, form_of
 from service.api.encoding import Form, encode, media_type, to_json
-from service.api.http import error_reply, read_body, respond
+from service.api.http import error_reply, outcome_reply, read_body, respond
 from service.errors import ServiceError, over_limit
-from service.sessions.feeding import Message, feed
+from service.sessions.feeding import Message, Outcome, feed, feed_at_once
 from service.sessions.hub import Hub
 from service.sessions.limits import check_name
 
@@ -24,10 +25,7 @@ _REPEAT = [(b"kafserve-repeat", b"true")]
 
 async def post_samples(hub: Hub, name: str, scope: Scope, receive: Receive, send: Send) -> None:
     body = await read_body(scope, receive, hub.settings.max_body)
-    started, form = time.perf_counter(), Form.SINGLE
-    for key, value in scope["headers"]:
-        if key == b"content-type" and value != b"application/json":
-            form = form_of(value)
+    started, form = time.perf_counter(), form_of(dict(scope["headers"]).get(b"content-type", b""))
     reply, form, is_repeat = await answer(hub, name, body, form)
     hub.metrics.http_seconds.observe(time.perf_counter() - started)
     await respond(send, 200, reply, media_type(form), *_REPEAT * is_repeat)
@@ -63,18 +61,47 @@ async def answer_gateway(hub: Hub, body: bytes) -> bytes:
             f"the body has {len(messages)} sessions", "max_gateway_sessions", limit, 413
         )
 
-    async def member(name: str, text: bytes) -> bytes:
+    loop = asyncio.get_running_loop()
+    replies: dict[str, bytes] = {}
+    finished, tasks = loop.create_future(), []
+
+    def note(name: str, reply: bytes) -> None:
+        replies[name] = reply
+        if len(replies) == len(messages) and not finished.done():
+            finished.set_result(None)
+
+    async def take_turn(name: str) -> None:
+        reply = b"null"
         try:
-            reply, *_ = await answer(hub, check_name(name), text, Form.SINGLE)
+            reply, *_ = await answer(hub, check_name(name), messages[name], Form.SINGLE)
         except ServiceError as error:
             reply = error_reply(hub, error)
-        return b"%b:%b" % (to_json(name), reply)
+        finally:
+            note(name, reply)
 
-    tasks: list[asyncio.Task[bytes]] = []
-    for name, text in messages.items():
-        if tasks and len(tasks) % _SESSIONS_PER_TURN == 0:
+    def on_outcome(name: str, form: Form, outcome: Outcome | None) -> None:
+        if outcome is None:
+            tasks.append(loop.create_task(take_turn(name)))
+        else:
+            note(name, outcome_reply(hub, outcome, form))
+
+    for number, (name, text) in enumerate(messages.items(), 1):
+        message = _small_and_valid(hub, text)
+        if not (
+            message and feed_at_once(hub, name, message, partial(on_outcome, name, message.form))
+        ):
+            tasks.append(loop.create_task(take_turn(name)))
+        if number % _SESSIONS_PER_TURN == 0:
             await asyncio.sleep(0)
-        tasks.append(asyncio.create_task(member(name, bytes(text))))
-    members = [await task for task in tasks]
+    if messages:
+        await finished
+        await asyncio.gather(*tasks)
     hub.metrics.http_seconds.observe(time.perf_counter() - started)
-    return b"{%b}" % b",".join(members)
+    return b"{%b}" % b",".join([b"%b:%b" % (to_json(name), replies[name]) for name in messages])
+
+
+def _small_and_valid(hub: Hub, text: bytes) -> Message | None:
+    try:
+        return decode(text, Form.SINGLE, hub.settings.max_rows) if len(text) < SMALL_BODY else None
+    except ServiceError:
+        return None

@@ -2,20 +2,21 @@
 
 import asyncio
 import contextlib
+import functools
 import time
 from urllib.parse import parse_qs
 
 from starlette.types import Scope, Send
 
 from service import errors
-from service.api.decoding import PIECE_BYTES, decode
+from service.api.decoding import PIECE_BYTES, SMALL_BODY, decode
 from service.api.encoding import Form, encode, to_json
 from service.api.http import error_reply
-from service.api.protocol import EXTENSION, OVERSIZED, Frame, Socket
 from service.api.samples import is_long
+from service.api.socket_protocol import EXTENSION, OVERSIZED, Frame, Socket
 from service.errors import ServiceError
 from service.sessions import views
-from service.sessions.feeding import Footing, Message, Outcome, feed
+from service.sessions.feeding import Footing, Message, Outcome, apply_at_once, feed
 from service.sessions.hub import Hub
 from service.settings import Settings
 from service.store.interface import Head, Write
@@ -99,6 +100,7 @@ def _requested_step(scope: Scope) -> int | None:
 
 
 async def _stream(hub: Hub, name: str, footing: Footing, socket: Socket) -> None:
+    socket.shortcut = functools.partial(_answer_at_once, hub, name, footing)
     while not socket.is_stopping:
         if frames := await socket.take():
             started = time.perf_counter()
@@ -110,6 +112,22 @@ async def _stream(hub: Hub, name: str, footing: Footing, socket: Socket) -> None
         if socket.was_poked():
             found = await hub.read(name, hub.store.summary, name)
             footing.check(name, found.head.epoch if found else None)
+
+
+def _answer_at_once(hub: Hub, name: str, footing: Footing, frame: Frame) -> Frame | None:
+    """The reply, where there is nothing to wait for: the session is at hand and not durable."""
+    session, started = hub.at_hand(name), time.perf_counter()
+    if not (session and hub.may_lag(session)) or len(frame[1]) > SMALL_BODY:
+        return None
+    (message,) = _decode_all([frame], hub.settings)
+    if session.epoch != footing.epoch or footing.has_gap or isinstance(message, ServiceError):
+        return None
+    if (answer := apply_at_once(session, message)) is None:
+        return None
+    assert session.staged
+    session.staged.is_answered = True
+    hub.metrics.socket_seconds.observe(time.perf_counter() - started)
+    return frame[0], encode(answer, message.form)
 
 
 async def _answer(

@@ -13,7 +13,10 @@ from service.store.interface import Store, Write
 
 log = logging.getLogger("kafserve")
 
+Waiter = Callable[[Exception | None], None]  # called after the commit, with its error
+
 _LAZY_DELAY = 0.1  # seconds until writes that nobody waits for are committed
+_WORTH_A_COMMIT = 20  # sessions
 _MOST_LAG = 0.5  # seconds behind at which everybody waits
 
 
@@ -29,7 +32,7 @@ class Staged:
     def __init__(self, write: Write, on_done: Callable[["Staged", bool], None]) -> None:
         self.write, self.on_done = write, on_done
         self.entries: list[Entry] = []
-        self.waiters: list[asyncio.Future[None]] = []
+        self.waiters: list[Waiter] = []
         self.is_open = True
         self.is_answered = False  # whether a reply went out ahead of the commit
 
@@ -42,6 +45,7 @@ class Committer:
         self._next: list[Staged] = []
         self._running: list[Staged] = []
         self._next_since = self._running_since = 0.0
+        self._ended: tuple[set[str] | ServiceError, float] | None = None  # outcome, seconds
         self._is_awaited = False
         self._timer: asyncio.TimerHandle | None = None
         self.is_failing = False
@@ -56,15 +60,25 @@ class Committer:
     @property
     def is_behind(self) -> bool:
         """Whether replies that did not wait would promise more than the disk is doing."""
+        if self.is_failing or not (self._running or self._next):
+            return self.is_failing
         oldest = self._running_since if self._running else self._next_since
-        return self.is_failing or time.monotonic() - oldest > _MOST_LAG
+        return time.monotonic() - oldest > _MOST_LAG
+
+    def notify(self, staged: Staged, waiter: Waiter) -> None:
+        staged.waiters.append(waiter)
+        if staged.is_open and not self._is_awaited:
+            self._hurry()
 
     def wait_for(self, staged: Staged) -> "asyncio.Future[None]":
-        waiter = self._loop.create_future()
-        staged.waiters.append(waiter)
-        if staged.is_open:
-            self._hurry()
-        return waiter
+        future = self._loop.create_future()
+
+        def settle(error: Exception | None) -> None:
+            if not future.cancelled():
+                future.set_exception(error) if error else future.set_result(None)
+
+        self.notify(staged, settle)
+        return future
 
     async def drain(self) -> None:
         """Wait until all that is staged now has been committed, or has failed."""
@@ -83,7 +97,16 @@ class Committer:
                 # Requests that are ready in this turn of the loop can still join.
                 self._loop.call_soon(self._start)
 
+    def keep_busy(self) -> None:
+        """Between requests in a long turn of the loop: do not leave the disk idle until it ends."""
+        if self._ended:
+            self._finish()
+        elif not self._running and len(self._next) >= _WORTH_A_COMMIT:
+            self._start()
+
     def _start(self) -> None:
+        if self._running or not self._is_awaited:
+            return
         self._running, self._next = self._next, []
         self._running_since, self._is_awaited = self._next_since, False
         for staged in self._running:
@@ -103,12 +126,16 @@ class Committer:
         except Exception as error:
             log.exception("a commit failed unexpectedly")
             outcome = StoreError(type(error).__name__)
-        self._loop.call_soon_threadsafe(self._finish, outcome, time.perf_counter() - started)
+        self._ended = outcome, time.perf_counter() - started
+        self._loop.call_soon_threadsafe(self._finish)
 
-    def _finish(self, outcome: set[str] | ServiceError, seconds: float) -> None:
+    def _finish(self) -> None:
+        if not self._ended:
+            return
+        (outcome, seconds), self._ended = self._ended, None
         group, self._running = self._running, []
         self._metrics.commit_seconds.observe(seconds)
-        samples = 0
+        samples, errors = 0, []
         for staged in group:
             error: Exception | None = None
             if isinstance(outcome, ServiceError):
@@ -119,17 +146,16 @@ class Committer:
             elif chunks := staged.write.chunks:
                 samples += chunks[-1].step - chunks[0].start
             staged.on_done(staged, error is None)
-            for waiter in staged.waiters:
-                if waiter.cancelled():
-                    continue
-                if error:
-                    waiter.set_exception(error)
-                else:
-                    waiter.set_result(None)
+            errors.append(error)
         self._metrics.samples.inc(samples)
         self._note_health(outcome, len(group))
-        if self._is_awaited:
-            self._start()
+        self._start()  # the disk works while the replies go out
+        for staged, error in zip(group, errors, strict=True):
+            for waiter in staged.waiters:
+                try:
+                    waiter(error)
+                except Exception:
+                    log.exception("a reply failed")
 
     def _note_health(self, outcome: set[str] | ServiceError, writes: int) -> None:
         if isinstance(outcome, ServiceError):

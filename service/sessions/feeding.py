@@ -78,20 +78,54 @@ async def feed(
         if _is_retry(messages[0], stream.step):
             return await _repeat(session, messages)
         rows = sum(message.count * (_ID_ROWS if message.has_ids else 1) for message in messages)
-        if session.is_quick(rows):
-            outcomes, entries = _apply(stream, messages, hub.settings)
-        else:
-            outcomes, entries = await session.compute(
-                rows, lambda: _apply(stream, messages, hub.settings)
-            )
+        outcomes, entries = await session.compute(
+            rows, lambda: _apply(stream, messages, hub.settings)
+        )
         if entries:
-            checkpoint = await session.checkpoint() if session.needs_checkpoint else None
+            checkpoint = await session.checkpoint() if session.needs_checkpoint() else None
             session.stage_entries(entries)
             if checkpoint:
                 session.stage_checkpoint(checkpoint)
         return outcomes
 
     return await hub.perform(name, action, may_lag=True)
+
+
+def feed_at_once(
+    hub: Hub, name: str, message: Message, reply: Callable[[Outcome | None], None]
+) -> bool:
+    """`feed` for the usual case, with a callback in place of a task. False leaves it to `feed`.
+
+    So does `reply(None)`, which follows if another replica has changed the session meanwhile.
+    """
+    session = hub.at_hand(name)
+    if session is None or (answer := apply_at_once(session, message)) is None:
+        return False
+
+    def on_commit(error: Exception | None) -> None:
+        reply(answer if error is None else error if isinstance(error, ServiceError) else None)
+
+    assert session.staged
+    if hub.may_lag(session):
+        session.staged.is_answered = True
+        reply(answer)
+    else:
+        hub.committer.notify(session.staged, on_commit)
+    return True
+
+
+def apply_at_once(session: Session, message: Message) -> Answer | None:
+    """Apply and stage a message, unless it fails or needs a thread, a checkpoint or the store."""
+    stream, count = session.stream, message.count
+    is_plain = count and not message.has_ids and message.after in (None, stream.step)
+    if not is_plain or not session.is_quick(count) or session.needs_checkpoint(count):
+        return None
+    try:
+        answer, entry = _apply_one(stream, message, time.time())
+    except KafError:
+        return None
+    session.stage_entries([entry])
+    return answer
 
 
 def _is_retry(message: Message, step: int) -> bool:
@@ -114,18 +148,23 @@ def _apply(
         try:
             if message.after is not None and message.after > start:
                 raise _conflict(message, start, "has not reached it")
-            batch = message.batch_for(stream.config)
             if stream.config.inputs is None:
-                check_config(stream.config_after(batch), settings)
-            results = stream.apply(batch)
+                check_config(stream.config_after(message.batch_for(stream.config)), settings)
+            answer, entry = _apply_one(stream, message, now)
         except (KafError, ServiceError) as error:
             outcomes.append(errors.refusal(error))
             continue
-        outcomes.append(Answer(stream.step, stream.columns, results))
-        if len(results):
-            ids = list(batch.ids) if batch.ids else None
-            entries.append(Entry(start, batch.rows, results, message.times_or(now), ids))
+        outcomes.append(answer)
+        if len(entry.rows):
+            entries.append(entry)
     return outcomes, entries
+
+
+def _apply_one(stream: Stream, message: Message, now: float) -> tuple[Answer, Entry]:
+    start, batch = stream.step, message.batch_for(stream.config)
+    results, ids = stream.apply(batch), list(batch.ids) if batch.ids else None
+    entry = Entry(start, batch.rows, results, message.times_or(now), ids)
+    return Answer(stream.step, stream.columns, results), entry
 
 
 def _apply_as_one(

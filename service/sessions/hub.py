@@ -70,7 +70,7 @@ class Hub:
                         raise Conflict
                     if self.store.shared:
                         session.confirm()
-                    if session.staged and may_lag and self._may_lag(session):
+                    if session.staged and may_lag and self.may_lag(session):
                         session.staged.is_answered = True
                     elif session.staged:
                         try:
@@ -92,7 +92,15 @@ class Hub:
             if session.is_stale or session.loaded is None:
                 self._forget_if_idle(session)
 
-    def _may_lag(self, session: Session) -> bool:
+    def at_hand(self, name: str) -> Session | None:
+        """The session, if it is loaded and nobody holds it, for an action that never awaits."""
+        session = self._sessions.get(name)
+        if session is None or session.is_stale or not session.loaded or session.lock.locked():
+            return None
+        self._sessions.move_to_end(name)
+        return session
+
+    def may_lag(self, session: Session) -> bool:
         is_lax = session.loaded is not None and not session.loaded.config.durable
         return is_lax and not self.store.shared and not self.committer.is_behind
 

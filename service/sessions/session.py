@@ -114,10 +114,9 @@ class Session:
 
         return pack() if stream.nbytes < _INLINE_WORK else await self.hub.in_thread(pack)
 
-    @property
-    def needs_checkpoint(self) -> bool:
+    def needs_checkpoint(self, after_rows: int = 0) -> bool:
         is_slow_to_take_over = self.hub.store.shared and self.changes >= self._most_changes
-        return is_slow_to_take_over or self.stream.step >= self._checkpoint_at
+        return is_slow_to_take_over or self.stream.step + after_rows >= self._checkpoint_at
 
     async def checkpoint(self) -> Checkpoint:
         stream = self.stream
@@ -141,7 +140,7 @@ class Session:
 
     def stage_entries(self, entries: list[Entry]) -> None:
         self.stage()
-        self._open().entries += entries
+        self.staged.entries += entries  # type: ignore[union-attr]
 
     def stage_checkpoint(self, checkpoint: Checkpoint, is_update: bool = False) -> Write:
         write = self.stage(is_update)

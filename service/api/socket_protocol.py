@@ -6,6 +6,7 @@ whole, plain data frames go straight to an inbox; every other frame still goes t
 
 import asyncio
 import struct
+from collections.abc import Callable
 from typing import Any
 
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
@@ -25,6 +26,8 @@ class Socket(WebSocketsSansIOProtocol):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self.is_stopping = False
+        # May answer a lone message that finds the handler idle, which saves waking it.
+        self.shortcut: Callable[[Frame], Frame | None] | None = None
         self._inbox: list[Frame] = []
         self._inbox_bytes = 0
         self._unparsed = b""
@@ -64,17 +67,20 @@ class Socket(WebSocketsSansIOProtocol):
         if not self.writable.is_set():
             await self.writable.wait()
         if self.is_open:
-            parts = []
-            for is_binary, payload in frames:
-                kind, size = _BINARY if is_binary else _TEXT, len(payload)
-                if size < 126:
-                    parts.append(bytes((kind, size)))
-                elif size < 2**16:
-                    parts.append(struct.pack("!BBH", kind, 126, size))
-                else:
-                    parts.append(struct.pack("!BBQ", kind, 127, size))
-                parts.append(payload)
-            self.transport.write(b"".join(parts))
+            self._write(frames)
+
+    def _write(self, frames: list[Frame]) -> None:
+        parts = []
+        for is_binary, payload in frames:
+            kind, size = _BINARY if is_binary else _TEXT, len(payload)
+            if size < 126:
+                parts.append(bytes((kind, size)))
+            elif size < 2**16:
+                parts.append(struct.pack("!BBH", kind, 126, size))
+            else:
+                parts.append(struct.pack("!BBQ", kind, 127, size))
+            parts.append(payload)
+        self.transport.write(b"".join(parts))
 
     def data_received(self, data: bytes) -> None:
         if self.handshake_initiated:
@@ -121,7 +127,11 @@ class Socket(WebSocketsSansIOProtocol):
                 self._owed = stop - at
                 self._begin_slow_frame(kind, size)
         self._unparsed = data[at:]
-        if inbox:
+        is_lone = len(inbox) == 1 and self._wakeup and not self._wakeup.done() and self.is_open
+        if is_lone and self.shortcut and (reply := self.shortcut(inbox[0])):
+            self._write([reply])
+            self._inbox, self._inbox_bytes = [], 0
+        elif inbox:
             self._wake()
         self._regulate()
 
@@ -132,6 +142,10 @@ class Socket(WebSocketsSansIOProtocol):
         self._is_skipping = is_data and self._message_bytes > self.config.ws_max_size
         if self._is_skipping:
             super().data_received(bytes((kind, _MASKED, 0, 0, 0, 0)))
+
+    def handle_cont(self, event: Any) -> None:
+        if event.data or event.fin:  # empty fragments would pile up, however many
+            super().handle_cont(event)
 
     def send_receive_event_to_app(self) -> None:
         frame = self.curr_msg_data_type == "bytes", b"".join(self.frames)
