@@ -76,10 +76,7 @@ class SqlStore:
         with self.writing() as db:
             lost = self._advance(db, writes)
             won = [write for write in writes if write.name not in lost]
-            for write in won:
-                if write.erase:
-                    db.execute("DELETE FROM journal WHERE name = ?", (write.name,))
-            self._append(db, [(write.name, *chunk) for write in won for chunk in write.chunks])
+            self._write_journal(db, won)
             for write in won:
                 if write.checkpoint or write.tags or write.delete:
                     _finish(db, write)
@@ -116,9 +113,13 @@ class SqlStore:
             for values, parameters in _in_groups(moves)
         )
 
-    def _append(self, db: Connection, chunks: list[tuple[Any, ...]]) -> None:
+    def _write_journal(self, db: Connection, writes: list[Write], table: str = "journal") -> None:
+        for write in writes:
+            if write.erase:
+                db.execute("DELETE FROM journal WHERE name = ?", (write.name,))
+        chunks = [(write.name, *chunk) for write in writes for chunk in write.chunks]
         for values, parameters in _in_groups(chunks):
-            db.execute(f"INSERT INTO journal VALUES {values}", parameters)
+            db.execute(f"INSERT INTO {table} VALUES {values}", parameters)
 
     def seize(self, name: str, revision: int) -> None:
         with self.writing() as db:
@@ -167,8 +168,8 @@ class SqlStore:
         with self.reading() as db:
             if not (summary := _summary(db, name)):
                 return None
-            query = "SELECT start FROM journal WHERE name = ? ORDER BY step LIMIT 1"
-            (oldest,) = db.execute(query, (name,)).fetchone() or (0,)
+            query = "SELECT start, step FROM journal WHERE name = ? ORDER BY step LIMIT 1"
+            oldest, _ = db.execute(query, (name,)).fetchone() or (0, 0)
             after = max(after, oldest, summary.head.step - limit if latest else 0)
             chunks = db.execute(
                 f"{_CHUNKS} AND step < ? AND start < ? ORDER BY step",

@@ -11,18 +11,27 @@ from pathlib import Path
 import filelock
 
 from service.errors import StartError, StoreError
+from service.store.interface import Write
 from service.store.sql import Connection, SqlStore
 
 FILE_NAME = "kafserve.db"
 _READERS = 4
+# A row in the journal rewrites a page of its index, a different one for each session. So commits
+# of many small rows append to `unfiled` instead, which joins the journal every few thousand rows.
+_UNFILED = "CREATE TABLE unfiled AS SELECT * FROM journal"
+_WHOLE_JOURNAL = (
+    "CREATE TEMP VIEW journal AS SELECT * FROM main.journal UNION ALL SELECT * FROM unfiled"
+)
+_MANY_WRITES, _SMALL_CHUNK, _MOST_UNFILED = 4, 512, 4096
 _PRAGMAS = (
+    "page_size = 8192",  # larger suits long batches, and smaller many sessions
     "journal_mode = WAL",
     "synchronous = FULL",  # anything less loses commits in a power cut
     "fullfsync = ON",  # the same, on macOS
     "secure_delete = OFF",
     "temp_store = MEMORY",
     "cache_size = -32768",
-    "wal_autocheckpoint = 4096",
+    "wal_autocheckpoint = 2048",
     "journal_size_limit = 67108864",
 )
 
@@ -33,6 +42,7 @@ class SqliteStore(SqlStore):
     def __init__(self, folder: Path) -> None:
         path = folder / FILE_NAME
         self._owner = filelock.FileLock(folder / "lock", blocking=False, thread_local=False)
+        self._unfiled = _MOST_UNFILED  # about how many rows; an earlier run may have left some
         self._turn = threading.Lock()
         self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
         self._connections: list[sqlite3.Connection] = []
@@ -45,8 +55,12 @@ class SqliteStore(SqlStore):
             with self.writing() as db:
                 is_new = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
                 self.prepare(db, is_new, name="TEXT", bytes="BLOB")
+                if is_new:
+                    db.execute(_UNFILED)
             for _ in range(_READERS):
-                self._readers.put(self._connect(path, "query_only = ON"))
+                reader = self._connect(path, "temp_store = MEMORY")
+                reader.execute(_WHOLE_JOURNAL)
+                self._readers.put(reader)
         except filelock.Timeout:
             raise StartError(f"another kafserve is already using {folder}") from None
         except (OSError, sqlite3.Error, StoreError, StartError) as error:
@@ -61,6 +75,17 @@ class SqliteStore(SqlStore):
         for pragma in pragmas:
             db.execute(f"PRAGMA {pragma}")
         return db
+
+    def _write_journal(self, db: Connection, writes: list[Write], table: str = "journal") -> None:
+        removes_rows = any(write.erase or write.checkpoint or write.delete for write in writes)
+        is_small = all(len(chunk.data) < _SMALL_CHUNK for write in writes for chunk in write.chunks)
+        defers = is_small and len(writes) >= _MANY_WRITES and not removes_rows
+        if removes_rows or (defers and self._unfiled >= _MOST_UNFILED):
+            db.execute("INSERT INTO journal SELECT * FROM unfiled ORDER BY name, step")
+            db.execute("DELETE FROM unfiled")
+            self._unfiled = 0
+        self._unfiled += defers * len(writes)
+        super()._write_journal(db, writes, "unfiled" if defers else table)
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:

@@ -190,3 +190,20 @@ def test_copying_takes_everything_can_be_repeated_and_overwrites_nothing(store, 
             assert list(copy_sessions(source, store)) == [(n, n != "s0001") for n in names]
         assert everything(store, "s0000") == everything(source, "s0000")
     assert (store.summary("s0001").revision, store.tags("s0001"), store.count()) == (77, [], 1001)
+
+
+def test_many_small_writes_are_read_pruned_and_erased_like_any(settings):
+    names = [f"s{i}" for i in range(100)]
+    with contextlib.closing(open_store(settings)) as store:
+        store.commit([creation(name) for name in names])
+        for step in range(50):
+            assert not store.commit([advance(name, step + 1, step, step + 1) for name in names])
+    chunks = [chunk(step, step + 1) for step in range(50)]
+    with contextlib.closing(open_store(settings)) as store:
+        assert store.load("s0").chunks == store.journal("s99", 0, 100)[1] == chunks
+        assert store.journal("s0", 0, 3, latest=True)[1] == chunks[-3:]
+        far = KEPT_STEPS + 48
+        pruning = advance("s0", 51, 50, far, checkpoint=FIRST._replace(step=far))
+        store.commit([pruning, advance("s1", 51, 0, 1, erase=True)])
+        assert store.journal("s0", 0, 10**9)[1] == [*chunks[48:], chunk(50, far)]
+        assert [store.journal(name, 0, 100)[1] for name in ("s1", "s2")] == [chunks[:1], chunks]
