@@ -9,7 +9,7 @@ from websockets.exceptions import ConnectionClosed
 
 from kafcore import Stream
 from tests.cluster.parts import query
-from tests.service.support import metric
+from tests.service.support import Session, metric
 
 CONFIG = {"inputs": 2, "coverage": 0.9}
 ROWS = np.random.default_rng(0).normal(size=(600, 3))
@@ -32,6 +32,17 @@ def clients(cluster, path):
     for http in clients:
         assert http.post(f"{path}/samples", json=sample(0, after=0)).json()["step"] == 1
     return clients
+
+
+def test_a_shortcut_on_a_stale_replica_is_done_again(cluster, clients, name):
+    twin = Stream(CONFIG)
+    twin.update(**sample(0))
+    for i in range(1, 13):
+        session = Session(cluster.replicas[i % 3], name)
+        with session.connection() as (link, read):
+            link.sendall(session.packet(json.dumps(sample(i)), session.server.headers))
+            reply = json.loads(read()[2])
+        assert (reply["step"], reply["y"]) == (i + 1, twin.update(**sample(i)).y)
 
 
 def test_replicas_that_take_turns_give_one_unbroken_run_and_fresh_reads(clients, path):

@@ -1,12 +1,14 @@
 """What the service's tests share: seeded samples, each wire format, and checks on replies."""
 
 import json
+import socket as sockets
 import sqlite3
 import struct
 import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from http.client import parse_headers
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,7 @@ from kafcore import Stream
 QKLMS = {"algorithm": "qklms", "params": {"sigma": 1.0, "radius": 0.3, "max_size": 64}}
 FORMATS = "single", "columns", "array", "lines", "binary"
 # Every way to send samples. A gateway's body is JSON, so it cannot hold lines or binary.
-WAYS = [(transport, form) for transport in ("http", "socket") for form in FORMATS]
+WAYS = [(transport, form) for transport in ("http", "packet", "socket") for form in FORMATS]
 WAYS += [("gateway", form) for form in FORMATS[:3]]
 BINARY = {"content-type": "application/octet-stream"}
 LINES = {"content-type": "application/x-ndjson"}
@@ -105,9 +107,33 @@ class Session:
             reply = self.server.http.post("/v1/samples", content=f'{{"{self.name}": {body}}}')
             return decode(form, json.dumps(reply.json()[self.name]))
         headers = {"binary": BINARY, "lines": LINES}.get(form)
+        if transport == "packet":
+            with self.connection() as (link, read):
+                link.sendall(self.packet(body, headers or {}))
+                _, kind, content = read()
+            return decode(form, content if kind == BINARY["content-type"] else content.decode())
         reply = self.request("POST", "/samples", content=body, headers=headers)
         is_binary = reply.headers["content-type"] == BINARY["content-type"]
         return decode(form, reply.content if is_binary else reply.text)
+
+    def packet(self, body, headers=()):
+        """A request in one piece, which takes the server's shortcut. httpx sends two."""
+        body = body.encode() if isinstance(body, str) else body
+        fields = {"host": "127.0.0.1", "content-length": len(body)} | dict(headers)
+        head = "".join(f"{key}: {value}\r\n" for key, value in fields.items())
+        return f"POST {self.path}/samples HTTP/1.1\r\n{head}\r\n".encode() + body
+
+    @contextmanager
+    def connection(self):
+        """A TCP socket, and a function that reads a reply's status, content type and body."""
+
+        def read():
+            status, headers = int(file.readline().split()[1]), parse_headers(file)
+            return status, headers["content-type"], file.read(int(headers["content-length"]))
+
+        address = "127.0.0.1", self.server.port
+        with sockets.create_connection(address, 60) as link, link.makefile("rb") as file:
+            yield link, read
 
     def socket(self, route="stream", **options):
         return self.server.socket(self.name, route, **options)

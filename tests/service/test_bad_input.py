@@ -26,6 +26,12 @@ MANY_ROWS = "[1.5, 2.5], " * 30_000
 
 MESSAGES = [
     ("", *UNREADABLE, "JSON"),
+    *(
+        (json.dumps({"u": [[1.5, 2.5]] * 500 + [[1, bad]], "d": [1] * 501}), *INVALID, "row 500")
+        for bad in (True, False, "2", [2])
+    ),
+    (json.dumps({"u": [[1.5, 2.5]] * 501, "d": [1] * 500 + ["1"]}), *INVALID, "row 500"),
+    (json.dumps({"u": [[1.5, 2.5]] * 500, "d": [1] * 500, "after": 1.0}), *INVALID, "after"),
     ('{"u": [1, 2], "d": 3', *UNREADABLE, "JSON"),
     ('{"u": [1, NaN], "d": 3}', *UNREADABLE, "NaN"),
     ('{"u": [1, 2], "d": -Infinity}', *UNREADABLE, "Infinity"),
@@ -184,7 +190,10 @@ def test_bad_queries(trained, route, code, cause):
     assert_refused(trained.request("GET", route), 422, code, cause)
 
 
-@pytest.mark.parametrize(("body", "status", "code"), [("[]", *INVALID), ("{", *UNREADABLE)])
+@pytest.mark.parametrize(
+    ("body", "status", "code"),
+    [("[]", *INVALID), ("{", *UNREADABLE), ('{"a": {"d": 1}, "\\u0061": {"d": 2}}', *INVALID)],
+)
 def test_bad_gateway_bodies(server, body, status, code):
     assert_refused(server.http.post("/v1/samples", content=body), status, code)
 

@@ -58,8 +58,8 @@ def test_the_flush_precedes_each_reply(start_server, tmp_path):
     trace = tmp_path / "trace"
     server = start_server(prefix=["strace", "--seccomp-bpf", "-fy", calls, "-o", str(trace)])
     session, row = Session(server, "pump").create(), samples(1)
-    for way in ("http", "single"), ("gateway", "single"), ("socket", "single"):
-        session.send(row, way=way)
+    for transport in "http", "packet", "gateway", "socket":
+        session.send(row, way=(transport, "single"))
     session.call("PATCH", json={"learning": False})
     session.call("PUT", "/snapshots/a")
     session.call("POST", "/snapshots/a/restore")
@@ -81,7 +81,7 @@ def test_the_flush_precedes_each_reply(start_server, tmp_path):
             events += "w"
         elif re.search(r'<socket:.*"(HTTP/1.1 20|\\201)', line):
             events += "R"
-    assert re.fullmatch(r"((w+F)+R){10}", events), events
+    assert re.fullmatch(r"((w+F)+R){11}", events), events
 
 
 def test_a_stop_under_load_answers_all_it_applied_and_leaves_nothing_to_replay(start_server):

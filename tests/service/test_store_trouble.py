@@ -86,6 +86,7 @@ def test_no_change_gets_ahead_of_the_disk(troubled, name):
     session.call("PUT", "/snapshots/a")
     assert session.send(samples(10)) == twin.reply(samples(10))
     with troubled.in_trouble():
+        assert_error(session.send(samples(1), way=("packet", "single")), troubled.code)
         for response in (
             session.request("POST", "/samples", {"u": [1, 2], "d": 3}),
             session.request("PATCH", json={"learning": False}),

@@ -1,0 +1,47 @@
+"""Stores and snapshots of format 1 keep opening. Never regenerate the files beside this one.
+
+`snapshots-1.json.gz` has a snapshot of every filter, each with samples that follow it and their
+predictions. `store-1.db.gz` was left by a kill, so its sessions have a journal to replay.
+"""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+import kafcore
+
+FOLDER = Path(__file__).parent
+CASES = json.loads(gzip.decompress((FOLDER / "snapshots-1.json.gz").read_bytes()))
+
+
+def close_to(values):
+    """Another CPU may round otherwise."""
+    return pytest.approx(values, rel=1e-6, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_snapshot_opens_whole_and_goes_on(name):
+    case = CASES[name]
+    stream = kafcore.restore(case["snapshot"])
+    assert stream.snapshot() == case["snapshot"]
+    assert stream.run(case["u"], case["d"]).y.tolist() == close_to(case["y"])
+    assert stream.update(d=1.0, id="lot-7").y == case["waiting_y"]
+
+
+def test_a_store_opens_whole_and_goes_on(start_server, tmp_path):
+    (tmp_path / "kafserve.db").write_bytes(gzip.decompress((FOLDER / "store-1.db.gz").read_bytes()))
+    http = start_server(data=tmp_path).http
+    listed = http.get("/v1/sessions").json()
+    assert listed["total"] == len(listed["sessions"]) == 5
+    for session in listed["sessions"]:
+        path, case = f"/v1/sessions/{session['name']}", CASES[session["name"]]
+        assert (session["step"], session["config"]) == (41, case["snapshot"]["config"])
+        history = http.get(f"{path}/history").json()
+        assert history["step"] == list(range(1, 42))
+        assert history["y"][-1] == case["waiting_y"]
+        assert http.get(f"{path}/snapshots/early").json()["step"] == 20
+        reply = http.post(f"{path}/samples", json={"u": case["u"], "d": case["d"], "after": 41})
+        assert reply.json()["y"] == close_to(case["y"])
+        assert http.post(f"{path}/samples", json={"id": "lot-7", "d": 1}).json()["step"] == 52
