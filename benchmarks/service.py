@@ -123,9 +123,10 @@ def main() -> None:
             theirs = median(runs["peer"][1:])  # the first round only warms up
             for prefix in options.filters:
                 ours = median(runs[prefix][1:])
+                ratio = ours.per_second / theirs.per_second
                 print(
                     f"| {title} | `{prefix}` | {ours.per_second * rows:,.0f} "
-                    f"| {theirs.per_second * rows:,.0f} | {ours.per_second / theirs.per_second:.1f}× "
+                    f"| {theirs.per_second * rows:,.0f} | {ratio:.1f}× "
                     f"| {ours.p50:.2f} / {ours.p99:.2f} | {theirs.p50:.2f} / {theirs.p99:.2f} |",
                     flush=True,
                 )
