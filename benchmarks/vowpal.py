@@ -19,6 +19,10 @@ from tests.servers import Server
 
 PORT = 26542
 SECONDS = 1.5
+DAEMON = """
+import sys, vowpalwabbit
+vowpalwabbit.Workspace(arg_list=sys.argv[1:]).run_parser()
+"""
 
 
 def daemon_rate() -> float:
@@ -62,7 +66,7 @@ def main() -> None:
     options = f"--daemon --foreground --num_children 1 --quiet --port {PORT}".split()
     with (
         subprocess.Popen(
-            [sys.executable, "-m", "vowpalwabbit", *options], process_group=0
+            [sys.executable, "-c", DAEMON, *options], process_group=0
         ) as daemon,
         tempfile.TemporaryDirectory() as folder,
     ):
