@@ -232,6 +232,16 @@ def other_libraries() -> None:
         line(f"`{algorithm}`", rival, *row)
 
 
+def default_filter() -> None:
+    table("`auto` beside River's `BayesianLinearRegression`", "inputs", "µs", "River's", "share")
+    for inputs in sorted((*WIDTHS, 8)):
+        stream, (u, d) = kafcore.Stream(), samples(inputs, 0, ROWS)
+        stream.run(*samples(inputs, 0, 3 * ROWS, seed=1))
+        rival = linear_rivals(inputs, u, d)["rls", "River `BayesianLinearRegression`"]
+        ours, theirs = race((functools.partial(stream.run, u, d), ROWS), rival)
+        line(inputs, ours, theirs, f"{ours / theirs:.2f}")
+
+
 def overheads() -> None:
     table("The ways in: `klms_rfn`, 50 frequencies, 5 inputs", "call", "µs a row")
     stream, (u, d) = filled("klms_rfn", 5, 50), samples(5, 50, ROWS)
@@ -253,3 +263,4 @@ if __name__ == "__main__":
     overheads()
     every_filter()
     other_libraries()
+    default_filter()

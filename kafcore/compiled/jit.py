@@ -75,8 +75,6 @@ def entry_point(function: Function, label: str, *example: Any) -> Function:
     signature = tuple(numba.typeof(argument) for argument in example)
     with _compiling:
         folder = cache_folder()
-        if not any(folder.glob(f"*/*.{name}-*.nbi")):
-            log.info("compiling %s, which takes some seconds the first time only", name)
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
             dispatcher = numba.njit(
@@ -84,6 +82,8 @@ def entry_point(function: Function, label: str, *example: Any) -> Function:
             )(twin)
         finally:
             numba.config.CACHE_DIR = theirs
+    if not any(Path(dispatcher.stats.cache_path).glob(f"*.{name}-*.nbi")):
+        log.info("compiling the %s filter, which takes some seconds the first time only", label)
     return cast(Function, dispatcher.compile(signature))
 
 

@@ -1,5 +1,6 @@
 """Commands for the machine that the service runs on. Slow imports wait until they are needed."""
 
+import atexit
 import contextlib
 import os
 from collections.abc import Callable, Iterator
@@ -64,6 +65,7 @@ def start(**options: Any) -> None:
 
         serve(settings)
     # All that was answered is stored. A thread still busy with an unanswered batch is not awaited.
+    atexit._run_exitfuncs()
     os._exit(0)
 
 
