@@ -65,9 +65,7 @@ def main() -> None:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     options = f"--daemon --foreground --num_children 1 --quiet --port {PORT}".split()
     with (
-        subprocess.Popen(
-            [sys.executable, "-c", DAEMON, *options], process_group=0
-        ) as daemon,
+        subprocess.Popen([sys.executable, "-c", DAEMON, *options], process_group=0) as daemon,
         tempfile.TemporaryDirectory() as folder,
     ):
         try:

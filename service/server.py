@@ -16,6 +16,7 @@ import uvloop
 from kafcore import Stream
 from service.api.access import Guard, required_key
 from service.api.app import create_app
+from service.api.columns import compile_reader
 from service.api.heads import Recogniser
 from service.api.http_protocol import Http
 from service.api.socket_protocol import Socket
@@ -82,6 +83,7 @@ async def _run(settings: Settings, store: Store, key: str | None, listener: sock
 async def _get_ready(hub: Hub) -> None:
     try:
         await hub.compile(Stream())
+        await asyncio.to_thread(compile_reader)
     except Exception:
         log.exception("the default filter does not compile")
         return

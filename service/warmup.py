@@ -12,6 +12,7 @@ import filelock
 
 import kafcore
 from kafcore.compiled.jit import cache_folder, cpu_features
+from service.api.columns import compile_reader
 
 
 def _marker() -> Path:
@@ -24,6 +25,7 @@ def compile_all() -> None:
     # The service itself starts with the default, so that comes last here.
     for name in sorted(kafcore.ALGORITHMS, key=lambda name: (name == "auto", "klms" not in name)):
         kafcore.create(name).compile()
+    compile_reader()
     _marker().touch()
 
 

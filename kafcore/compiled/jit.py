@@ -83,7 +83,7 @@ def entry_point(function: Function, label: str, *example: Any) -> Function:
         finally:
             numba.config.CACHE_DIR = theirs
     if not any(Path(dispatcher.stats.cache_path).glob(f"*.{name}-*.nbi")):
-        log.info("compiling the %s filter, which takes some seconds the first time only", label)
+        log.info("compiling the code for %s, which takes some seconds the first time only", label)
     return cast(Function, dispatcher.compile(signature))
 
 

@@ -91,7 +91,7 @@ def many_rows(config: Config, u: Any, d: Any, ids: Sequence[str | None] | None =
     if u is None:
         count = len(targets) if targets is not None else len(ids or ())
         inputs = _absent_inputs(config, count, ids)
-    elif (packed := table_of_lists(u)) is not None:
+    elif (packed := _packed(u)) is not None:
         inputs = packed
     elif hasattr(u, "keys") or (isinstance(u, list | tuple) and u and _is_irregular(u)):
         inputs, names = _by_name(config, u, ids)
@@ -117,7 +117,7 @@ def _numbers(values: Any, label: str) -> Array:
         raise InvalidSample(f"{label} must hold only numbers and nulls") from None
 
 
-def table_of_lists(rows: Any) -> Array | None:
+def _packed(rows: Any) -> Array | None:
     """The table, if `rows` are lists of numbers of one length. NumPy's own way takes longer."""
     if type(rows) is not list or set(map(type, rows)) != {list} or len(set(map(len, rows))) > 1:
         return None

@@ -1,6 +1,5 @@
 """From bytes to messages of samples, in each of the wire formats."""
 
-import contextlib
 import functools
 import re
 import struct
@@ -13,7 +12,8 @@ import orjson
 
 from kafcore import Config, KafError
 from kafcore.errors import DimensionMismatch, InvalidSample, unknown
-from kafcore.stream.samples import Batch, is_one_row, many_rows, one_row, table_of_lists
+from kafcore.stream.samples import Batch, is_one_row, many_rows, one_row
+from service.api.columns import read_columns
 from service.api.encoding import Form
 from service.errors import ServiceError, invalid, over_limit, refusal
 from service.sessions.feeding import Message
@@ -150,9 +150,9 @@ def _check_count(rows: int, max_rows: int) -> None:
 
 
 def _read_object(body: bytes) -> _Samples[Any]:
+    if len(body) > _SHORT_BODY and (plain := read_columns(body)):
+        return _Samples(plain[0], plain[1], after=plain[2])  # type: ignore[arg-type]
     is_long = len(body) > PIECE_BYTES
-    if len(body) > _SHORT_BODY and not is_long and (plain := _plain_columns(body)):
-        return plain
     samples: _Samples[Any] = _parse(_outline if is_long else _samples, body)
     if is_long and samples.u is not None:
         text = bytes(samples.u)
@@ -162,19 +162,6 @@ def _read_object(body: bytes) -> _Samples[Any]:
         except (ValueError, TypeError):
             samples.u = _parse(_samples, body).u  # not a plain table, or one with a fault to name
     return samples
-
-
-def _plain_columns(body: bytes) -> _Samples[Any] | None:
-    """Columns of nothing but numbers, which orjson reads in half the time. None for all else."""
-    # true and false would pass for numbers. One letter is far quicker to look for than a word.
-    if b"l" not in body and body.find(b"u") == body.rfind(b"u"):
-        with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError):
-            fields = orjson.loads(body)
-            u, d = table_of_lists(fields.pop("u")), table_of_lists([fields.pop("d")])
-            after = fields.pop("after", None)
-            if u is not None and d is not None and not fields and isinstance(after, int | None):
-                return _Samples(u, d[0], after=after)
-    return None
 
 
 def _pieces(rows: bytes) -> Iterator[bytes]:
