@@ -41,6 +41,9 @@ class Settings(BaseModel):
         1024 * MIB, ge=1, description="Bytes of models to keep loaded; idle ones unload past it."
     )
     max_body: int = Field(16 * MIB, ge=1024, description="Bytes in a request body or a frame.")
+    max_nesting: int = Field(
+        16, ge=8, le=256, description="Levels of JSON in a config or a snapshot."
+    )
     max_rows: int = Field(2**20, ge=1, description="Rows in a message.")
     max_gateway_sessions: int = Field(
         10_000, ge=1, description="Sessions in one `POST /v1/samples`."

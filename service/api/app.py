@@ -41,7 +41,7 @@ def create_api() -> FastAPI:
     for router in sessions, data, snapshots, service:
         api.include_router(router)
     add_pages(api)
-    for kind in ServiceError, KafError, RequestValidationError, HTTPException, RecursionError:
+    for kind in ServiceError, KafError, RequestValidationError, HTTPException:
         api.add_exception_handler(kind, _error_response)
     return api
 
@@ -78,8 +78,6 @@ async def _error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         error = errors.invalid(f"{first['loc'][-1]}: {first['msg']}")
-    elif isinstance(error, RecursionError):
-        error = ServiceError(400, "unreadable", "the body is nested too deeply")
     elif isinstance(error, HTTPException):
         code, headers = error.detail.lower().replace(" ", "_"), error.headers
         message = f"{error.detail}: {request.method} {request.scope['path'][:200]!r}; see /docs"

@@ -4,6 +4,7 @@ import functools
 import re
 import struct
 from collections.abc import Iterator, Sized
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -108,14 +109,21 @@ def decode_gateway(body: bytes) -> dict[str, bytes]:
     return messages
 
 
-def decode_document(body: bytes, is_config: bool = True) -> Any:
+def decode_document(body: bytes, max_nesting: int, is_config: bool = True) -> Any:
     """A config, a change or a snapshot. An empty config is `{}`."""
     if is_config and len(body) > _LONGEST_CONFIG:
         raise over_limit(f"the config has {len(body)} bytes", "fixed", _LONGEST_CONFIG, 413)
     try:
-        return orjson.loads(body or (b"{}" if is_config else b""))
+        document = orjson.loads(body or (b"{}" if is_config else b""))
     except orjson.JSONDecodeError as error:
         raise _unreadable(error, body) from None
+    level: list[Any] = [[document]]
+    for _ in range(max_nesting + 1):
+        items = chain.from_iterable(each.values() if type(each) is dict else each for each in level)
+        if not (level := [item for item in items if type(item) in (list, dict)]):
+            return document
+    message = f"the body is nested too deeply; the limit is {max_nesting} (max_nesting)"
+    raise ServiceError(400, "unreadable", message)
 
 
 def _parse(decoder: Any, text: Any, place: str = "") -> Any:

@@ -39,7 +39,9 @@ async def list_sessions(
 )
 async def create_session(hub: TheHub, name: Name, body: Body) -> Response:
     """Create a session. Its first or its current config, sent again, leaves it untouched."""
-    return json_response(*await lifecycle.create(hub, name, decode_document(body)))
+    return json_response(
+        *await lifecycle.create(hub, name, decode_document(body, hub.settings.max_nesting))
+    )
 
 
 @sessions.get("/{name}", response_model=schemas.Session)
@@ -51,7 +53,9 @@ async def read_session(hub: TheHub, name: Name) -> Response:
 @sessions.patch("/{name}", response_model=schemas.Session, openapi_extra=schemas.CHANGE_BODY)
 async def change_session(hub: TheHub, name: Name, body: Body) -> Response:
     """Change `learning`, `durable` or an adjustable parameter in mid-stream."""
-    return json_response(await lifecycle.change(hub, name, decode_document(body)))
+    return json_response(
+        await lifecycle.change(hub, name, decode_document(body, hub.settings.max_nesting))
+    )
 
 
 @sessions.delete("/{name}", status_code=204)

@@ -29,7 +29,7 @@ async def restore_snapshot(
 ) -> Response:
     """Restore under any name. `replace` first keeps the old state as `before-restore`."""
     body = await read_body(request.scope, request.receive, hub.settings.max_snapshot_bytes)
-    snapshot = await off_loop_if_long(hub, decode_document, body, False)
+    snapshot = await off_loop_if_long(hub, decode_document, body, hub.settings.max_nesting, False)
     return json_response(*await lifecycle.restore(hub, name, snapshot, replace))
 
 
