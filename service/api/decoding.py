@@ -1,5 +1,6 @@
 """From bytes to messages of samples, in each of the wire formats."""
 
+import contextlib
 import functools
 import re
 import struct
@@ -160,15 +161,20 @@ def _check_count(rows: int, max_rows: int) -> None:
 def _read_object(body: bytes) -> _Samples[Any]:
     if len(body) > _SHORT_BODY and (plain := read_columns(body)):
         return _Samples(plain[0], plain[1], after=plain[2])  # type: ignore[arg-type]
-    is_long = len(body) > PIECE_BYTES
-    samples: _Samples[Any] = _parse(_outline if is_long else _samples, body)
-    if is_long and samples.u is not None:
+    if len(body) > PIECE_BYTES:
+        # If it is not a table, or has a fault to name, it is read whole after all.
+        with contextlib.suppress(ValueError, TypeError, RecursionError):
+            return _read_in_pieces(body)
+    samples: _Samples[Any] = _parse(_samples, body)
+    return samples
+
+
+def _read_in_pieces(body: bytes) -> _Samples[Any]:
+    samples: _Samples[Any] = _outline.decode(body)
+    if samples.u is not None:
         text = bytes(samples.u)
-        try:
-            tables = [np.array(_inputs.decode(piece), np.float64) for piece in _pieces(text)]
-            samples.u = np.concatenate(tables) if tables[0].ndim == 2 else _inputs.decode(text)
-        except (ValueError, TypeError):
-            samples.u = _parse(_samples, body).u  # not a plain table, or one with a fault to name
+        tables = [np.array(_inputs.decode(piece), np.float64) for piece in _pieces(text)]
+        samples.u = np.concatenate(tables) if tables[0].ndim == 2 else _inputs.decode(text)
     return samples
 
 
