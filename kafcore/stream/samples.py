@@ -184,8 +184,8 @@ def _by_name(config: Config, u: Any, ids: Any) -> tuple[Array, list[str] | None]
             table[:, place] = column
         return table, names
 
-    listed = (np.size(row) for row in u if row is not None and not isinstance(row, Mapping))
-    width = len(places) or config.input_count or next(listed, 0)
+    listed = (row for row in u if row is not None and not isinstance(row, Mapping))
+    width = len(places) or config.input_count or _numbers(next(listed, ()), "u").size
     table = np.full((len(u), width), np.nan)
     for number, row in enumerate(u):
         if isinstance(row, Mapping):

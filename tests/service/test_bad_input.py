@@ -226,6 +226,11 @@ def test_a_refused_first_message_does_not_fix_the_inputs(session):
     assert session.send(samples(5)) == Twin(QKLMS).reply(samples(5))
 
 
+def test_a_ragged_row_beside_an_absent_one_is_refused_as_a_first_message(session):
+    response = session.create().request("POST", "/samples", [{"u": [1, [2]]}, {"d": 1}])
+    assert_refused(response, *BAD_SAMPLE, "only numbers")
+
+
 def test_a_diverging_batch_is_taken_back_alone(session):
     config = {"algorithm": "qklms", "params": {"sigma": 1, "step_size": 100}, "inputs": 2}
     twin, calm, wild = Twin(config), samples(1), np.ones((500, 3))
