@@ -134,6 +134,8 @@ def test_a_fast_stream_is_followed_to_its_end(server, name, visit):
     with server.socket(name) as socket:
         step = 1
         for count in [500] * 180 + [9999]:
+            if count > 500:
+                expect_charted(page, step)  # so that the gap starts inside the view
             socket.send(struct.pack("<qq", step, 1) + wave(count, step).tobytes())
             step += count
             assert struct.unpack_from("<q", socket.recv()) == (step,)
