@@ -83,8 +83,13 @@ def entry_point(function: Function, label: str, *example: Any) -> Function:
         finally:
             numba.config.CACHE_DIR = theirs
     if not any(Path(dispatcher.stats.cache_path).glob(f"*.{name}-*.nbi")):
-        log.info("compiling the code for %s, which takes some seconds the first time only", label)
+        _announce(label)
     return cast(Function, dispatcher.compile(signature))
+
+
+@functools.cache
+def _announce(label: str) -> None:
+    log.info("compiling the code for %s, which takes some seconds the first time only", label)
 
 
 def cpu_features() -> str:

@@ -38,8 +38,9 @@ _LANES = _LanesType("Lanes")
 register_model(_LanesType)(_LanesModel)
 
 
-def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT32, WIDTH), order))
+def _shuffle(builder: Any, vector: Any, order: list[int], second: Any = None) -> Any:
+    places = ir.Constant(ir.VectorType(_INT32, WIDTH), order)
+    return builder.shuffle_vector(vector, second or vector, places)
 
 
 def _spread(builder: Any, scalar: Any) -> Any:
@@ -112,6 +113,18 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
     return _operation(emit, types.float64)
 
 
+def _totals(builder: Any, *vectors: Any) -> Any:
+    """The `total` of each of eight vectors, added in the same order."""
+    for half in 4, 2, 1:
+        low = [place for place in range(2 * WIDTH) if not place & half]
+        high = [place + half for place in low]
+        vectors = tuple(
+            builder.fadd(_shuffle(builder, a, low, b), _shuffle(builder, a, high, b))
+            for a, b in zip(vectors[::2], vectors[1::2], strict=True)
+        )
+    return vectors[0]
+
+
 def polynomial(coefficients: list[float]) -> Callable[..., Any]:
     """Horner's rule, written out for these coefficients, highest power first."""
 
@@ -131,6 +144,9 @@ rint = _operation(lambda builder, x: _llvm(builder, "llvm.rint.v8f64", x))
 where_less = _operation(_where_less)  # (a, b, then, otherwise)
 as_exponent = _operation(_as_exponent)  # the double whose exponent field is the low bits of x
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))
+totals = _operation(
+    lambda builder, a, b, c, d, e, f, g, h: _totals(builder, a, b, c, d, e, f, g, h)
+)
 lowest = _reduction(lambda builder, a, b: _where_less(builder, a, b, a, b))
 
 

@@ -7,23 +7,46 @@ import math
 
 from kafcore.compiled.arrays import Array
 from kafcore.compiled.jit import compiled, inlined
-from kafcore.compiled.lanes import WIDTH, fma, load, store
+from kafcore.compiled.lanes import WIDTH, Lanes, fma, load, splat, store, total
 from kafcore.compiled.linear import add_scaled, assign, combine_rows, dot
+
+_Rule = tuple[float, float, bool]  # kept, factor, and whether `other` counts
+_CACHED_SIZE = 64  # larger matrices take longer to fetch than to multiply
 
 
 @inlined
 def multiply(matrix: Array, x: Array, out: Array) -> None:
-    """out = matrix · x"""
-    combine_rows(x, matrix, out[: len(x)])
+    """out = matrix · x. The matrix's sides must be `padded`."""
+    if len(x) <= _CACHED_SIZE:
+        combine_rows(x, matrix, out[: len(x)])
+    else:
+        _multiply_by_half(matrix, x, out[: len(x)])
+
+
+@compiled
+def _multiply_by_half(matrix: Array, x: Array, out: Array) -> None:
+    """Reads only the upper triangle, four rows at a time, and uses each as a column too."""
+    for j in range(0, len(x), WIDTH):
+        store(out, j, splat(0.0))
+    for i in range(0, len(x), 4):
+        diagonal, last = i - i % WIDTH, len(x) - 1
+        p, q, r, s = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        xp, xq, xr, xs = x[i], x[min(i + 1, last)], x[min(i + 2, last)], x[min(i + 3, last)]
+        a = b = c = d = splat(0.0)
+        for j in range(diagonal, len(x), WIDTH):
+            xj, pj, qj, rj, sj = load(x, j), load(p, j), load(q, j), load(r, j), load(s, j)
+            a, b, c, d = fma(pj, xj, a), fma(qj, xj, b), fma(rj, xj, c), fma(sj, xj, d)
+            if j > diagonal:
+                store(out, j, fma(xp, pj, fma(xq, qj, fma(xr, rj, fma(xs, sj, load(out, j))))))
+        sums = total(a), total(b), total(c), total(d)
+        for k in range(min(4, len(x) - i)):
+            out[i + k] += sums[k]
 
 
 @compiled
 def add_outer(matrix: Array, kept: float, factor: float, x: Array) -> None:
     """matrix = kept · matrix + factor · x xᵀ"""
-    for i in range(len(x)):
-        row, xi = matrix[i], x[i]
-        for j in range(0, len(x), WIDTH):
-            store(row, j, fma(xi * load(x, j), factor, kept * load(row, j)))
+    _update(matrix, (kept, factor, False), matrix, x)
 
 
 @compiled
@@ -31,12 +54,36 @@ def blend_outer(matrix: Array, kept: float, other: Array, factor: float, x: Arra
     """matrix = kept · matrix + (1 - kept) · other + factor · x xᵀ"""
     if kept == 1:
         add_outer(matrix, kept, factor, x)
-        return
-    for i in range(len(x)):
-        row, other_row, xi = matrix[i], other[i], x[i]
-        for j in range(0, len(x), WIDTH):
-            blended = fma(kept, load(row, j), (1 - kept) * load(other_row, j))
-            store(row, j, fma(xi * load(x, j), factor, blended))
+    else:
+        _update(matrix, (kept, factor, True), other, x)
+
+
+@inlined
+def _update(matrix: Array, rule: _Rule, other: Array, x: Array) -> None:
+    """Goes down wide strips of columns, so that their part of x stays in registers."""
+    in_fours = len(x) // (4 * WIDTH) * (4 * WIDTH)
+    for j in range(0, in_fours, 4 * WIDTH):
+        a, b = load(x, j), load(x, j + WIDTH)
+        c, d = load(x, j + 2 * WIDTH), load(x, j + 3 * WIDTH)
+        for i in range(len(x)):
+            row, other_row, xi = matrix[i], other[i], x[i]
+            _update_lanes(row, rule, other_row, j, xi * a)
+            _update_lanes(row, rule, other_row, j + WIDTH, xi * b)
+            _update_lanes(row, rule, other_row, j + 2 * WIDTH, xi * c)
+            _update_lanes(row, rule, other_row, j + 3 * WIDTH, xi * d)
+    for j in range(in_fours, len(x), WIDTH):
+        a = load(x, j)
+        for i in range(len(x)):
+            _update_lanes(matrix[i], rule, other[i], j, x[i] * a)
+
+
+@inlined
+def _update_lanes(row: Array, rule: _Rule, other_row: Array, j: int, products: Lanes) -> None:
+    kept, factor, blends = rule
+    old = (
+        fma(kept, load(row, j), (1 - kept) * load(other_row, j)) if blends else kept * load(row, j)
+    )
+    store(row, j, fma(products, factor, old))
 
 
 @compiled

@@ -14,7 +14,7 @@ from kafcore.compiled.kernels import get_centre, set_centre
 # stopped while their squares are still finite.
 LARGEST_SAMPLE = 1e100
 DIVERGED = 1e130
-_FURTHEST = 1e6  # in standardised units
+FURTHEST = 1e6  # in standardised units
 
 Width = Annotated[float, Field(ge=1e-100, le=1e100)]
 Sigma = Annotated[
@@ -35,7 +35,7 @@ Parts = dict[str, NDArray[Any]]
 @inlined
 def within_reach(z: float) -> float:
     """A standardised value, held where no later change of units can make it overflow."""
-    return min(max(z, -_FURTHEST), _FURTHEST)
+    return min(max(z, -FURTHEST), FURTHEST)
 
 
 class Rescaling(NamedTuple):
@@ -135,6 +135,7 @@ class Algorithm(BaseModel):
     citation: ClassVar[str]
     adjustable: ClassVar[tuple[str, ...]] = ()  # what may change in mid-stream
     has_variance: ClassVar[bool] = False
+    is_linear: ClassVar[bool] = False  # whether y is the model's `weights` times (u, 1)
     # What the model is given for an input that has never had a value, unless it is standardised.
     unseen_input: ClassVar[float] = 0.0
 

@@ -14,7 +14,6 @@ import numpy as np
 from pydantic import Field
 
 from kafcore.compiled.arrays import Array, Integers, counter, padded, zeros
-from kafcore.compiled.blocks import Work
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.linear import add_scaled, blend, combine_rows, dot
 from kafcore.filters.base import (
@@ -44,9 +43,6 @@ class Gradient(NamedTuple):
 
     def predict(self, u: Array) -> float:
         return _output(self.weights, u)
-
-    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
-        _outputs(self.weights, inputs, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:
         power, rate = dot(u, u) + self.bias, self.step_size
@@ -78,12 +74,6 @@ def _output(weights: Array, u: Array) -> float:
     return float(dot(u, weights) + weights[-1])
 
 
-@inlined
-def _outputs(weights: Array, inputs: Array, out: Array) -> None:
-    for r in range(len(out)):
-        out[r] = _output(weights, inputs[r])
-
-
 @compiled
 def _rescale_weights(weights: Array, change: Rescaling) -> None:
     intercept = change.forward_target(weights[-1])
@@ -105,9 +95,6 @@ class LeastSquares(NamedTuple):
 
     def predict(self, u: Array) -> float:
         return _output(self.weights, u)
-
-    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
-        _outputs(self.weights, inputs, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:
         if not is_bounded((d - y) * math.sqrt(self.ceiling)):
@@ -181,6 +168,7 @@ class LMS(Standardizable):
     name = "lms"
     citation = _SAYED
     adjustable = ("step_size", "regularization")
+    is_linear = True
 
     step_size: StepSize = 0.1
 
@@ -226,6 +214,7 @@ class RLS(Standardizable):
     name = "rls"
     citation = "Haykin, Adaptive Filter Theory, 3rd edition, 1996"
     adjustable = ("forgetting",)
+    is_linear = True
 
     forgetting: Forgetting = 0.995
     regularization: Ridge = Field(0.01, description="c: the matrix P starts as I/c.")

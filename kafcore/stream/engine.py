@@ -1,6 +1,7 @@
 """A stream's arrays, and the compiled loop that works on them."""
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from kafcore.compiled.arena import gathered
 from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.blocks import ROWS, Work
 from kafcore.compiled.jit import entry_point
+from kafcore.compiled.plan import Plan
 from kafcore.errors import Diverged, InvalidSample
 from kafcore.filters.base import LARGEST_SAMPLE, Parts
 from kafcore.stream import loop
@@ -15,14 +17,23 @@ from kafcore.stream.config import Config
 from kafcore.stream.intervals import Intervals
 from kafcore.stream.lags import DelayLine
 from kafcore.stream.metrics import TALLY_SHAPE
+from kafcore.stream.products import predict_linear
 from kafcore.stream.scaling import Scaler
 
-Savepoint = tuple[loop.State, Array, Array]
+Savepoint = tuple[loop.State, Plan, Array, Array]
 
 NOT_LATE = np.empty(0)
-_NO_WORK = Work.create(0, 0, 0)
 _ARRAY_BYTES = 150  # of the Python object
-_loops: dict[type, Callable[..., tuple[int, int]]] = {}
+
+
+class _Code(NamedTuple):
+    """The machine code for one kind of model."""
+
+    run_rows: Callable[..., tuple[int, int]]
+    predict_batch: Any  # a quicker way for many rows, or None
+
+
+_compiled: dict[type, _Code] = {}
 
 
 class Engine:
@@ -32,7 +43,7 @@ class Engine:
         width = config.width + algorithm.context(config.width)
         model = algorithm.model(config.width).with_room(size)
         model.size[0] = size
-        self._terms = algorithm.terms
+        self._algorithm, self._width, self._is_linear = algorithm, width, algorithm.is_linear
         state = loop.State(
             model,
             Scaler.create(algorithm.standardized, algorithm.unseen_input, width),
@@ -46,31 +57,42 @@ class Engine:
             scaled=np.zeros(width),
         )
         self.inputs = config.input_count or 0
+        self._code: _Code | None = None
         self._adopt(state)
 
     def _adopt(self, state: loop.State) -> None:
         self.state, self._memory, self._arrays = gathered(state)
+        self._plan = Plan(self.state)
 
-    def compile(self) -> Callable[..., tuple[int, int]]:
-        kind = type(self.state.model)
-        if kind not in _loops:
-            example = self.state, loop.LEARN, zeros(1, 1), zeros(1, 1), NOT_LATE, _NO_WORK
-            _loops[kind] = entry_point(loop.run_rows, kind.__name__, *example)
-        return _loops[kind]
+    def compile(self) -> _Code:
+        kind, plan, table = type(self.state.model), self._plan, zeros(0, 0)
+        if kind not in _compiled:
+            batch: tuple[Any, ...] = ()
+            if self._is_linear:
+                batch = predict_linear, kind.__name__, plan, table, zeros(0)
+            elif hasattr(kind, "predict_block"):
+                batch = (
+                    loop.predict_blocks,
+                    kind.__name__,
+                    plan,
+                    table,
+                    zeros(0),
+                    Work.create(0, 0, 0),
+                )
+            _compiled[kind] = _Code(
+                entry_point(loop.run_rows, kind.__name__, plan, loop.LEARN, table, table, NOT_LATE),
+                entry_point(*batch) if batch else None,
+            )
+        self._code = _compiled[kind]
+        return self._code
 
     def run(
-        self,
-        mode: int,
-        rows: Array,
-        out: Array,
-        late: Array = NOT_LATE,
-        first: int = 0,
-        work: Work = _NO_WORK,
+        self, mode: int, rows: Array, out: Array, late: Array = NOT_LATE, first: int = 0
     ) -> None:
         """Fill `out` from `rows`, which errors number from `first`. Rows before one stand."""
-        run_rows = _loops.get(type(self.state.model)) or self.compile()
+        run_rows = (self._code or self.compile()).run_rows
         while True:
-            done, status = run_rows(self.state, mode, rows, out, late, work)
+            done, status = run_rows(self._plan.address, mode, rows, out, late)
             if status == loop.DONE:
                 return
             rows, out, first = rows[done:], out[done:], first + done
@@ -87,21 +109,24 @@ class Engine:
 
     def predict(self, rows: Array) -> Array:
         """The output for each row. The rows need no target."""
-        model, count = self.state.model, len(rows)
-        if count < 4 * ROWS or not hasattr(model, "predict_block"):
-            out = np.empty((count, 1))
-            self.run(loop.PREDICT, rows, out)
-            return out[:, 0]
-        work = Work.create(count, len(self.state.raw), self._terms(int(model.size[0])))
-        out = np.empty((1, count))
-        self.run(loop.PREDICT, rows, out, work=work)
-        return out[0]  # type: ignore[no-any-return]
+        predict_batch = (self._code or self.compile()).predict_batch
+        (count, columns), address = rows.shape, self._plan.address
+        y = np.empty(count)
+        if self._is_linear:
+            if columns == self.inputs == self._width and predict_batch(address, rows, y):
+                return y
+        elif predict_batch and count >= 4 * ROWS:
+            terms = self._algorithm.terms(int(self.state.model.size[0]))
+            if predict_batch(address, rows, y, Work.create(count, self._width, terms)):
+                return y
+        self.run(loop.PREDICT, rows, y.reshape(count, 1))  # which also names any fault
+        return y
 
     def savepoint(self) -> Savepoint:
-        return self.state, self._memory, self._memory.copy()
+        return self.state, self._plan, self._memory, self._memory.copy()
 
     def go_back(self, savepoint: Savepoint) -> None:
-        self.state, self._memory, contents = savepoint
+        self.state, self._plan, self._memory, contents = savepoint
         self._memory[:] = contents
 
     def parts(self) -> dict[str, Parts]:

@@ -7,6 +7,7 @@ from kafcore.compiled.arrays import Array
 from kafcore.compiled.blocks import Work
 from kafcore.compiled.jit import inlined
 from kafcore.compiled.linear import assign, is_within
+from kafcore.compiled.plan import Plan, follow
 from kafcore.filters.base import LARGEST_SAMPLE, is_bounded
 from kafcore.stream import scaling
 from kafcore.stream.intervals import Intervals, calibrate, half_width
@@ -33,17 +34,13 @@ class State(NamedTuple):
     scaled: Array  # scratch: the same in the model's units
 
 
-def run_rows(
-    state: State, mode: int, rows: Array, out: Array, late: Array, work: Work
-) -> tuple[int, int]:
+def run_rows(plan: Plan, mode: int, rows: Array, out: Array, late: Array) -> tuple[int, int]:
     """Process `rows` (inputs, then target) into `out`; return the rows done and why it stopped.
 
     If `late` is not empty, it is the memo of an earlier row and `rows` holds that row's label.
-    `work` that is not empty asks for predictions, a block at a time, in `out[0]`.
     The row at which the loop stops has changed nothing.
     """
-    if len(work.inputs):
-        return _predict_blocks(state, rows, out, work)
+    state: State = follow(plan)
     count, inputs = len(rows), len(state.held) - 1
     model, scaler, raw, scaled = state.model, state.scaler, state.raw, state.scaled
     # With only lags for inputs, each row's `next` is the following row's y: hence one more turn.
@@ -96,8 +93,9 @@ def run_rows(
     return count, DONE
 
 
-@inlined
-def _predict_blocks(state: State, rows: Array, out: Array, work: Work) -> tuple[int, int]:
+def predict_blocks(plan: Plan, rows: Array, out: Array, work: Work) -> bool:
+    """The outputs that `run_rows` predicts, a block at a time. False where it would stop."""
+    state: State = follow(plan)
     is_bare = rows.shape[1] == len(state.raw) == len(state.held) - 1  # nothing but inputs
     for first in range(0, len(rows), len(work.inputs)):
         block, inputs = rows[first : first + len(work.inputs)], work.inputs
@@ -108,16 +106,16 @@ def _predict_blocks(state: State, rows: Array, out: Array, work: Work) -> tuple[
             for r in range(len(block)):
                 if not is_ready:
                     if not _in_range(block[r]):
-                        return first + r, OUT_OF_RANGE
+                        return False
                     _gather(state, block[r])
                 scaling.scale_inputs(state.scaler, block[r] if is_ready else state.raw, inputs[r])
-        outputs = out[0, first : first + len(block)]
+        outputs = out[first : first + len(block)]
         state.model.predict_block(inputs, work, outputs)
         for r in range(len(block)):
             outputs[r] = scaling.unscale_target(state.scaler, outputs[r])
             if not is_bounded(outputs[r]):
-                return first + r, DIVERGING
-    return len(rows), DONE
+                return False
+    return True
 
 
 @inlined

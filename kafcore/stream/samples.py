@@ -13,6 +13,7 @@ from kafcore.errors import DimensionMismatch, InvalidSample, unknown
 from kafcore.stream.config import Config
 
 _SEQUENCES = {list, tuple, np.ndarray}
+_FLOAT64 = np.dtype(np.float64)
 
 
 class Batch(NamedTuple):
@@ -51,8 +52,10 @@ def fill_row(row: Row, u: Any, d: Any) -> bool:
 
 def is_plain_table(u: Any, inputs: int) -> bool:
     """Whether compiled code can read `u` where it is, as rows of that many inputs."""
-    is_table = type(u) is np.ndarray and u.shape[1:] == (inputs,)
-    return bool(is_table and u.dtype == np.float64 and u.flags.c_contiguous and u.flags.aligned)
+    if type(u) is not np.ndarray or u.dtype is not _FLOAT64 or u.ndim != 2:
+        return False
+    flags = u.flags
+    return bool(u.shape[1] == inputs and flags.c_contiguous and flags.aligned)
 
 
 def is_one_row(u: Any) -> bool:

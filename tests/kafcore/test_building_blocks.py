@@ -11,6 +11,7 @@ from kafcore.compiled.arena import gathered
 from kafcore.compiled.elementary import exp2, sincos
 from kafcore.compiled.lanes import WIDTH, load, store
 from kafcore.compiled.linear import argmin
+from kafcore.compiled.plan import Plan, follow
 
 thorough = settings(max_examples=300)
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
@@ -109,3 +110,36 @@ def test_gathered_arrays_keep_their_values_and_overlaps():
     assert (new_table[1, 0], new_count[0], table[1, 0]) == (-1.0, 8, 4.0)
     block[:] = 0
     assert not new_table.any()
+
+
+@numba.njit
+def update_and_multiply(matrix, other, x):
+    out = np.full(len(x) + 1, 7.0)
+    matrices.blend_outer(matrix, 0.75, other, 2.0, x)
+    matrices.multiply(matrix, x, out)
+    return out
+
+
+@pytest.mark.parametrize("size", [1, 8, 31, 32, 64, 65, 66, 67, 68, 72, 131])
+def test_updating_and_multiplying_a_corner(size):
+    random = np.random.default_rng(size)
+    a, b = (half + half.T for half in random.standard_normal((2, size, size)))
+    x, margin = random.standard_normal(size), (0, -size % WIDTH)
+    matrix, expected = np.pad(a, margin), 0.75 * a + 0.25 * b + 2 * np.outer(x, x)
+    product = update_and_multiply(matrix, np.pad(b, margin), x)
+    np.testing.assert_allclose(matrix, np.pad(expected, margin), atol=1e-13)
+    np.testing.assert_allclose(product, [*expected @ x, 7.0], atol=1e-11)
+    assert (matrix == matrix.T).all()
+
+
+def test_a_plan_shows_compiled_code_the_very_arrays_and_numbers():
+    @numba.njit
+    def look(plan):
+        table, (counts, is_set, scale), number = follow(plan)
+        table[1, 2] *= scale
+        return table.shape, counts[-1], is_set, number
+
+    table = np.arange(6.0).reshape(2, 3)
+    plan = Plan((table, (np.array([4, 2**62 + 1]), True, 0.1), -3))
+    assert look.compile((numba.typeof(plan),))(plan.address) == ((2, 3), 2**62 + 1, True, -3)
+    assert table[1, 2] == 0.5
