@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import gc
 import io
 import itertools
 import re
@@ -34,6 +35,7 @@ class Job:
     encoding: str | None
 
     def run(self, client: Client) -> None:
+        gc.set_threshold(100_000)  # above a block's rows, which collections would keep walking
         try:
             existing = client.session(self.session)
         except NotFound:

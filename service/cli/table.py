@@ -24,7 +24,7 @@ class _Cells(csv.excel):
 
 
 class Block(NamedTuple):
-    rows: list[list[str]]  # each as wide as the header
+    rows: list[list[str]]  # from `blocks`, each as wide as the header
     lines: list[int]
 
 
@@ -113,29 +113,34 @@ class Table:
         return str((dialect and dialect.delimiter) or present[0])
 
     def blocks(self) -> Iterator[Block]:
-        reader, width = (
-            csv.reader(self._lines, _Cells, delimiter=self.delimiter, strict=True),
-            len(self.names),
-        )
-        block, total, line = Block([], []), Block([], []), self._header_line
+        """Without empty rows, repeats of the header, and a last row of totals."""
+        odd_starts = {"", self.names[0].lower(), *_TOTALS}
+        totals: list[tuple[list[str], int]] = []  # held back, until another row follows
+        for block in self._arrivals():
+            starts = (row[0].strip().lower() for row in block.rows)
+            is_plain = set(map(len, block.rows)) == {len(self.names)} and not totals
+            if is_plain and odd_starts.isdisjoint(starts):
+                yield block
+                continue
+            fitted = ((self._fitted(row, line), line) for row, line in zip(*block, strict=True))
+            kept = totals + [(row, line) for row, line in fitted if row and row != self.names]
+            totals = [kept.pop()] if kept and kept[-1][0][0].lower() in _TOTALS else []
+            if kept:
+                yield Block([row for row, _ in kept], [line for _, line in kept])
+        self.skipped += [f"line {line} holds totals" for _, line in totals]
+
+    def _arrivals(self) -> Iterator[Block]:
+        reader = csv.reader(self._lines, _Cells, delimiter=self.delimiter, strict=True)
+        rows, lines, line, ready = [], [], self._header_line, self._lines.ready
         try:
             for row in reader:
-                line = self._header_line + reader.line_num
-                if len(row) != width:
-                    row = self._fitted(row, line)
-                if any(map(str.strip, row)) and row != self.names:
-                    if total.rows:  # it was not the last row after all
-                        block.rows.append(total.rows.pop())
-                        block.lines.append(total.lines.pop())
-                    into = total if row[0].lower() in _TOTALS else block
-                    into.rows.append(row)
-                    into.lines.append(line)
-                if block.rows and not self._lines.ready:
-                    yield block
-                    block = Block([], [])
+                rows.append(row)
+                lines.append(line := self._header_line + reader.line_num)
+                if not ready:
+                    yield Block(rows, lines)
+                    rows, lines = [], []
         except csv.Error as error:
             raise click.ClickException(f"line {line + 1}: {error}; is a quote left open?") from None
-        self.skipped += [f"line {number} holds totals" for number in total.lines]
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         width = len(self.names)
