@@ -11,6 +11,7 @@ from typing import Any
 
 import httpx
 import orjson
+from websockets.exceptions import InvalidStatus, WebSocketException
 
 from kafclient.errors import KafserveError, OutcomeUnknown, Unavailable, from_response, invalid
 from kafclient.samples import to_json
@@ -92,8 +93,6 @@ class Link:
                 raise
 
     async def connect(self, path: str) -> Socket:
-        from websockets.exceptions import InvalidStatus, WebSocketException
-
         try:
             return await self.transport.connect(
                 "ws" + self.url.removeprefix("http") + path,

@@ -179,7 +179,7 @@ def _numbers(values: Any, label: str) -> Array:
         array = np.array(values, np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
         raise invalid(f"{label} must hold only numbers and None, in rows of one length") from None
-    if (infinite := np.isinf(array)).any():  # JSON would turn it into null
+    if np.count_nonzero(infinite := np.isinf(array)):  # JSON would turn it into null
         place = f"row {np.argwhere(infinite)[0][0]}: " if array.ndim > 1 else ""
         raise invalid(f"{place}{label} must be finite; use None or NaN for a missing value")
     return array

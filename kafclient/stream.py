@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import orjson
+from websockets.exceptions import WebSocketException
 
 from kafclient import errors
 from kafclient.errors import KafserveError, OutcomeUnknown, Unavailable
@@ -142,8 +143,6 @@ class _Pipeline:
                 raise
 
     async def _take_turn(self) -> None:
-        from websockets.exceptions import WebSocketException
-
         try:
             if self._socket is None:
                 await self._connect()
