@@ -1,13 +1,21 @@
 """What `update` and `run` return."""
 
 import functools
-from collections.abc import Callable
 from typing import Any, Self
 
 from kafcore.compiled.arrays import Array
 
+_KINDS = {"outlier": bool, "size": int}
 
-def _column(name: str, kind: Callable[[Any], Any] = float) -> Any:
+
+def as_columns(names: tuple[str, ...], results: Array) -> dict[str, Any]:
+    """A table of results as an array for each name, in the type that suits it."""
+    return {name: results[:, j].astype(_KINDS.get(name, float)) for j, name in enumerate(names)}
+
+
+def _column(name: str) -> Any:
+    kind = _KINDS.get(name, float)
+
     def read(result: "Result") -> Any:
         if name not in result._columns:
             return None
@@ -29,11 +37,11 @@ class Result(tuple[Any, Any]):
 
     y: Any = property(lambda result: result[0])
     e: Any = property(lambda result: result[1])
-    size = _column("size", int)
+    size = _column("size")
     next = _column("next")
     lower = _column("lower")
     upper = _column("upper")
-    outlier = _column("outlier", bool)
+    outlier = _column("outlier")
     variance = _column("variance")
 
     @classmethod

@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib.metadata
-import re
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,7 +13,7 @@ from kafcore import KafError
 from service import errors
 from service.api.access import Guard, comma_separated
 from service.api.http import error_reply, refuse
-from service.api.samples import post_samples
+from service.api.samples import hot_route, post_samples
 from service.api.service_routes import service
 from service.api.session_routes import data, sessions
 from service.api.snapshot_routes import snapshots
@@ -22,9 +21,7 @@ from service.api.sockets import Sockets
 from service.dashboard import add_pages
 from service.errors import ServiceError
 from service.sessions.hub import Hub
-from service.sessions.limits import NAME_PATTERN
 
-_hot_route = re.compile(rf"/v1/sessions/({NAME_PATTERN})/(samples|stream|watch)").fullmatch
 _STOPPING = "the service stopped before it could answer; retry with `after`"
 
 
@@ -53,7 +50,7 @@ def create_app(hub: Hub, guard: Guard) -> ASGIApp:
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             guard.check(scope)
-            hot = _hot_route(scope["path"])
+            hot = hot_route(scope["path"])
             if scope["type"] == "websocket":
                 if not hot or hot[2] == "samples":
                     raise ServiceError(404, "not_found", "there is no such WebSocket")

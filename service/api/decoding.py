@@ -5,20 +5,21 @@ import functools
 import re
 import struct
 from collections.abc import Iterator, Sized
-from itertools import chain
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
-import orjson
 
 from kafcore import Config, KafError
-from kafcore.errors import DimensionMismatch, InvalidSample, unknown
+from kafcore.errors import DimensionMismatch, InvalidSample
 from kafcore.stream.samples import Batch, is_one_row, many_rows, one_row
 from service.api.columns import read_columns
 from service.api.encoding import Form
-from service.errors import ServiceError, invalid, over_limit, refusal
+from service.api.parsing import parse
+from service.api.socket_protocol import OVERSIZED, Frame
+from service.errors import ServiceError, invalid, over_limit, refusal, too_large
 from service.sessions.feeding import Message
+from service.settings import Settings
 
 T = TypeVar("T")
 Number = float | None
@@ -30,7 +31,6 @@ PIECE_BYTES = 2**18
 SMALL_BODY = 2**15  # cheap enough to decode again if a shortcut does not take it
 _SHORT_BODY = 2**12
 _ROW_END = re.compile(rb"[\]}]\s*,")
-_LONGEST_CONFIG = 2**20
 _MOST_FILLED = 2**24
 
 
@@ -44,9 +44,18 @@ class _Samples(msgspec.Struct, Generic[T], forbid_unknown_fields=True, gc=False)
     after: int | None = None
 
 
+class _Single(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    u: list[Number] | dict[str, Number] | Number = None
+    d: Number = None
+    t: Number = None
+    id: Id = None
+    after: int | None = None
+
+
 _Rows = list[Number | list[Number] | dict[str, Number]]
 _Inputs = _Rows | dict[str, Number | list[Number]] | Number
 _samples = msgspec.json.Decoder(_Samples[_Inputs])
+_single = msgspec.json.Decoder(_Single)
 _outline = msgspec.json.Decoder(_Samples[msgspec.Raw])
 _inputs = msgspec.json.Decoder(_Inputs)
 _items = msgspec.json.Decoder(list[msgspec.Raw])
@@ -81,7 +90,7 @@ def decode(body: bytes, form: Form, max_rows: int) -> Message:
                 [line for line in body.split(b"\n") if line.strip()], form, max_rows
             )
         elif body[:1] != b"{" and body.lstrip()[:1] == b"[":
-            message = _from_items(_parse(_items, body), Form.ARRAY, max_rows)
+            message = _from_items(parse(_items, body), Form.ARRAY, max_rows)
         else:
             message = _from_object(_read_object(body))
     except KafError as error:
@@ -90,6 +99,31 @@ def decode(body: bytes, form: Form, max_rows: int) -> Message:
     if message.after is not None and not 0 <= message.after < 2**62:
         raise invalid("after must be a step: a whole number from 0")
     return message
+
+
+def decode_frame(frame: Frame, settings: Settings) -> Message | ServiceError:
+    is_binary, payload = frame
+    if payload is OVERSIZED:
+        return too_large("the message", settings.max_body)
+    try:
+        try:
+            return decode(payload, Form.BINARY if is_binary else Form.SINGLE, settings.max_rows)
+        except ServiceError as error:
+            # A frame has no content type, so NDJSON shows only as text after the first object.
+            if is_binary or "trailing characters" not in str(error):
+                raise
+            return decode(payload, Form.LINES, settings.max_rows)
+    except ServiceError as error:
+        return error
+
+
+def decode_run(frames: list[Frame], max_rows: int) -> Message | None:
+    """Several frames as one message, if each is a valid single sample."""
+    texts = [text for is_binary, text in frames if not is_binary and len(text) <= _SHORT_BODY]
+    if len(texts) == len(frames) > 1:
+        with contextlib.suppress(ServiceError):
+            return _from_items(texts, Form.SINGLE, max_rows)
+    return None
 
 
 def decode_inputs(body: bytes, max_rows: int) -> Message:
@@ -103,54 +137,11 @@ def decode_inputs(body: bytes, max_rows: int) -> Message:
 
 def decode_gateway(body: bytes) -> dict[str, bytes]:
     messages: dict[str, bytes] = {}
-    for key, text in _parse(_by_session, body).items():
+    for key, text in parse(_by_session, body).items():
         if key.name in messages:
             raise invalid(f"session {key.name[:140]!r} appears twice; give it one message")
         messages[key.name] = bytes(text)
     return messages
-
-
-def decode_document(body: bytes, max_nesting: int, is_config: bool = True) -> Any:
-    """A config, a change or a snapshot. An empty config is `{}`."""
-    if is_config and len(body) > _LONGEST_CONFIG:
-        raise over_limit(f"the config has {len(body)} bytes", "fixed", _LONGEST_CONFIG, 413)
-    try:
-        document = orjson.loads(body or (b"{}" if is_config else b""))
-    except orjson.JSONDecodeError as error:
-        raise _unreadable(error, body) from None
-    level: list[Any] = [[document]]
-    for _ in range(max_nesting + 1):
-        items = chain.from_iterable(each.values() if type(each) is dict else each for each in level)
-        if not (level := [item for item in items if type(item) in (list, dict)]):
-            return document
-    message = f"the body is nested too deeply; the limit is {max_nesting} (max_nesting)"
-    raise ServiceError(400, "unreadable", message)
-
-
-def _parse(decoder: Any, text: Any, place: str = "") -> Any:
-    try:
-        return decoder.decode(text)
-    except msgspec.ValidationError as error:
-        if field := re.match(r"Object contains unknown field `(.*)`", str(error), re.DOTALL):
-            raise invalid(place + unknown("key", field[1], _Samples.__struct_fields__)) from None
-        raise invalid(place + _in_plain_words(str(error))) from None
-    except (ValueError, RecursionError) as error:
-        raise _unreadable(error, bytes(text), place) from None
-
-
-def _in_plain_words(complaint: str) -> str:
-    problem, _, path = complaint.partition(" - at `$.")
-    path = path.rstrip("`")
-    row = re.match(r"u\[(\d+)\]\[|(?:d|t|id)\[(\d+)\]", path)
-    where = f"row {row[1] or row[2]}: " if row else ""
-    return f"{where}{path or 'the message'}: {problem.replace('`', '')}"
-
-
-def _unreadable(error: Exception, text: bytes, place: str = "") -> ServiceError:
-    cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-    if word := re.search(rb"[\[,:]\s*-?(NaN|Infinity)\s*[\],}]", text):
-        cause = f"{word[1].decode()} is not a finite number; send null for a missing value"
-    return ServiceError(400, "unreadable", f"{place}the body is not valid JSON: {cause}")
 
 
 def _check_count(rows: int, max_rows: int) -> None:
@@ -165,7 +156,7 @@ def _read_object(body: bytes) -> _Samples[Any]:
         # If it is not a table, or has a fault to name, it is read whole after all.
         with contextlib.suppress(ValueError, TypeError, RecursionError):
             return _read_in_pieces(body)
-    samples: _Samples[Any] = _parse(_samples, body)
+    samples: _Samples[Any] = parse(_samples, body)
     return samples
 
 
@@ -237,26 +228,22 @@ def _width_of(u: Any) -> int:
 
 def _from_items(items: list[Any], form: Form, max_rows: int) -> Message:
     _check_count(len(items), max_rows)
-    rows: list[_Samples[Any]] = []
-    after = None
-    for number, item in enumerate(items):
-        try:
-            row = _samples.decode(item)
-        except (ValueError, RecursionError):
-            row = _parse(_samples, item, f"row {number}: ")
-        if list in (type(row.d), type(row.t), type(row.id)) or _has_rows(row.u):
-            raise invalid(f"row {number}: each item must be a single sample")
-        if number == 0:
-            after = row.after
-        elif row.after is not None and (after is None or row.after != after + number):
+    try:
+        rows = [_single.decode(item) for item in items]
+    except (ValueError, RecursionError):
+        rows = [_as_single(item, f"row {number}: ") for number, item in enumerate(items)]
+    after = rows[0].after if rows else None
+    for number, row in enumerate(rows):
+        if row.after is not None and (after is None or row.after != after + number):
             raise invalid(f"row {number}: after does not follow from that of the first sample")
-        rows.append(row)
-    u = [[row.u] if type(row.u) is float else row.u for row in rows]
+    u: list[Any] = [[row.u] if type(row.u) is float else row.u for row in rows]
+    t: list[Any] = [row.t for row in rows]
+    ids: list[Any] = [row.id for row in rows]
     columns = _Samples(
         None if rows and u.count(None) == len(u) else u,
-        [row.d for row in rows],  # type: ignore[misc]
-        [row.t for row in rows] if any(row.t is not None for row in rows) else None,  # type: ignore[misc]
-        [row.id for row in rows] if any(row.id is not None for row in rows) else None,  # type: ignore[misc]
+        [row.d for row in rows],
+        t if t.count(None) < len(t) else None,
+        ids if ids.count(None) < len(ids) else None,
         after,
     )
     message = _from_columns(columns)
@@ -264,8 +251,13 @@ def _from_items(items: list[Any], form: Form, max_rows: int) -> Message:
     return message
 
 
-def _has_rows(u: Any) -> bool:
-    return type(u) is list and bool(u) and type(u[0]) in (list, dict)
+def _as_single(item: Any, place: str) -> Any:
+    """The slow way, which names what is wrong."""
+    row = parse(_samples, item, place)
+    has_rows = type(row.u) is list and row.u and type(row.u[0]) in (list, dict)
+    if has_rows or list in (type(row.d), type(row.t), type(row.id)):
+        raise invalid(f"{place}each item must be a single sample")
+    return row
 
 
 def _as_id(id: Any) -> str | None:

@@ -1,13 +1,16 @@
 """From results to bytes, in the form that the message came in."""
 
 import enum
+import itertools
 import struct
 from typing import Any
 
 import orjson
 
+from kafcore.stream.results import as_columns
 from service.sessions.feeding import Answer
-from service.sessions.views import as_columns
+
+_PIECE_ROWS = 4096  # each call into C holds the interpreter's lock
 
 
 class Form(enum.Enum):
@@ -30,7 +33,7 @@ def to_json(value: Any) -> bytes:
 
 
 def encode(answer: Answer, form: Form) -> bytes:
-    step, columns, results, _ = answer
+    step, columns, results = answer.step, answer.columns, answer.results
     if form is Form.SINGLE:
         return _one(step, columns, results.tolist()[0])
     shown = columns[:-1]  # the size is for history alone
@@ -41,11 +44,23 @@ def encode(answer: Answer, form: Form) -> bytes:
         pairs = as_columns(shown, results).items()
         fields = b"".join(b',"%b":%b' % (name.encode(), to_json(column)) for name, column in pairs)
         return b'{"step":%d%b}' % (step, fields)
-    first = step - len(results) + 1
-    replies = [_one(first + i, columns, row.tolist()) for i, row in enumerate(results)]
+    replies = encode_each(answer)
     if form is Form.LINES:
         return b"".join(reply + b"\n" for reply in replies)
     return b"[%b]" % b",".join(replies)
+
+
+def encode_each(answer: Answer) -> list[bytes]:
+    """A single sample's reply for each row, cut from the columns' JSON, which is quicker."""
+    step, columns, results = answer.step, answer.columns, answer.results
+    template = ('{"step":%d' + "".join(f',"{name}":%b' for name in columns[:-1]) + "}").encode()
+    replies = []
+    for start in range(0, len(results), _PIECE_ROWS):
+        piece = as_columns(columns[:-1], results[start : start + _PIECE_ROWS])
+        texts = [to_json(column)[1:-1].split(b",") for column in piece.values()]
+        steps = itertools.count(step - len(results) + start + 1)
+        replies += [template % row for row in zip(steps, *texts, strict=False)]
+    return replies
 
 
 def _one(step: int, columns: tuple[str, ...], row: list[float]) -> bytes:

@@ -8,11 +8,11 @@ import httptools
 from service.api.access import Guard
 from service.api.decoding import SMALL_BODY, form_of
 from service.api.encoding import Form
+from service.api.samples import hot_route
 from service.errors import ServiceError
-from service.sessions.limits import NAME_PATTERN
 from service.settings import Settings
 
-_first_line = re.compile(rf"POST (/v1/sessions/({NAME_PATTERN})/samples) HTTP/1\.1\r\n".encode())
+_first_line = re.compile(rb"POST ([!-~]+/samples) HTTP/1\.1\r\n")
 _UNUSUAL = {b"origin", b"expect", b"upgrade", b"transfer-encoding"}
 _LONGEST_HEAD, _REMEMBERED_HEADS = 1024, 2**14
 
@@ -44,11 +44,12 @@ class Recogniser:
         return found[0], found[1], data[end:]
 
     def _examine(self, text: bytes) -> tuple[str, Form, int] | None:
-        if not (line := _first_line.match(text)):
+        line = _first_line.match(text)
+        if not (route := line and hot_route(line[1].decode())):
             return None
         try:
             head = _Head(text)
-            scope = {"type": "http", "method": "POST", "path": line[1].decode()}
+            scope = {"type": "http", "method": "POST", "path": route[0]}
             self._guard.check(scope | {"headers": head.headers})
         except (httptools.HttpParserError, httptools.HttpParserUpgrade, ServiceError):
             return None
@@ -58,4 +59,4 @@ class Recogniser:
             head.is_keep_alive and 0 < length <= self._largest_body
         ):
             return None
-        return line[2].decode(), form_of(headers.get(b"content-type", b"")), length
+        return route[1], form_of(headers.get(b"content-type", b"")), length

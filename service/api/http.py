@@ -4,8 +4,10 @@ from starlette.types import Receive, Scope, Send
 
 from service.api.encoding import Form, encode, to_json
 from service.errors import ServiceError, too_large
-from service.sessions.feeding import Outcome
+from service.sessions.feeding import Message, Outcome
 from service.sessions.hub import Hub
+
+_INLINE_REPLY_ROWS = 2000
 
 
 async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
@@ -31,6 +33,11 @@ async def respond(
     headers = [(b"content-type", media_type), (b"content-length", b"%d" % len(body)), *more]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
+
+
+def is_long(message: Message) -> bool:
+    """Whether encoding the reply would hold up the event loop."""
+    return message.count > _INLINE_REPLY_ROWS * (50 if message.form is Form.BINARY else 1)
 
 
 def error_reply(hub: Hub, error: ServiceError) -> bytes:

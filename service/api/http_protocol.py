@@ -48,13 +48,15 @@ class Http(HttpToolsProtocol):
         if not (request := self._recognise(data)):
             return False
         name, form, body = request
+        if not (session := hub.at_hand(name)):
+            return False
         try:
             message = decode(body, form, hub.settings.max_rows)
         except ServiceError:
             return False
         self._behind = b""
         if feed_at_once(
-            hub, name, message, functools.partial(self._reply, data, message.form, started)
+            session, message, functools.partial(self._reply, data, message.form, started)
         ):
             return True
         self._behind = None

@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from kafcore import Stream
 from service import errors
-from service.api import samples, schemas
-from service.api.decoding import decode_document, decode_inputs, form_of
+from service.api import gateway, samples, schemas
+from service.api.decoding import decode_inputs
 from service.api.dependencies import Body, Name, TheHub, json_response
-from service.api.encoding import Form, media_type
+from service.api.encoding import Form
+from service.api.parsing import decode_document
 from service.sessions import lifecycle, views
 from service.sessions.limits import check_config
 from service.store.interface import KEPT_STEPS
@@ -70,15 +71,13 @@ async def delete_session(hub: TheHub, name: Name) -> None:
     responses={200: {"content": schemas.OTHER_FORMATS}},
     openapi_extra=schemas.SAMPLES_BODY,
 )
-async def send_samples(hub: TheHub, name: Name, body: Body, request: Request) -> Response:
+async def send_samples(name: Name) -> None:
     """Predict each sample, then learn from it. The reply has the form of the message.
 
     The WebSocket `/v1/sessions/{name}/stream` takes the same messages and may be pipelined;
     `/v1/sessions/{name}/watch` shows the results to onlookers.
     """
-    form = form_of(request.headers.get("content-type", "").encode("latin-1"))
-    reply, form, _ = await samples.answer(hub, name, body, form)
-    return Response(reply, media_type=media_type(form).decode())
+    raise AssertionError("this route only documents, and refuses names; `post_samples` serves")
 
 
 @data.post(
@@ -88,7 +87,7 @@ async def send_samples(hub: TheHub, name: Name, body: Body, request: Request) ->
 )
 async def send_to_many_sessions(hub: TheHub, body: Body) -> Response:
     """A gateway's tick: a message for each session, and a reply or an error for each."""
-    return Response(await samples.answer_gateway(hub, body), media_type="application/json")
+    return Response(await gateway.answer_gateway(hub, body), media_type="application/json")
 
 
 @data.post(
@@ -105,7 +104,7 @@ async def predict(hub: TheHub, name: Name, body: Body) -> Response:
         if stream.config.inputs is None:
             check_config(stream.config_after(batch), hub.settings)
         y = stream.evaluate(batch)
-        return float(y[0]) if message.form is Form.SINGLE else y.copy()
+        return float(y[0]) if message.form is Form.SINGLE else y
 
     return json_response({"y": await lifecycle.inspect(hub, name, message.count, evaluate)})
 

@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Request, Response
 
 from service.api import schemas
-from service.api.decoding import decode_document
 from service.api.dependencies import Name, Tag, TheHub, json_response
 from service.api.http import read_body
+from service.api.parsing import decode_document
 from service.api.samples import off_loop_if_long
 from service.sessions import lifecycle, views
 

@@ -20,6 +20,7 @@ OVERSIZED = b"oversized"
 
 _TEXT, _BINARY, _CONTROL, _MASKED = 0x81, 0x82, 0x08, 0x80
 _FULL_BYTES, _FULL_FRAMES = 2**21, 1024
+_TAKEN_BYTES, _TAKEN_FRAMES = 2**17, 512  # taking more at once would leave nothing to overlap
 
 
 class Socket(WebSocketsSansIOProtocol):
@@ -27,7 +28,7 @@ class Socket(WebSocketsSansIOProtocol):
         super().__init__(*arguments, **keywords)
         self.is_stopping = False
         # May answer a lone message that finds the handler idle, which saves waking it.
-        self.shortcut: Callable[[Frame], Frame | None] | None = None
+        self.shortcut: Callable[[Frame], bool] | None = None
         self._inbox: list[Frame] = []
         self._inbox_bytes = 0
         self._unparsed = b""
@@ -42,13 +43,19 @@ class Socket(WebSocketsSansIOProtocol):
         return not (self.close_sent or self.transport.is_closing())
 
     async def take(self) -> list[Frame]:
-        """All queued messages. Waits for one, but returns none on a poke or at the end."""
+        """The first queued messages. Waits for one, but returns none on a poke or at the end."""
         if self._inbox:
             await asyncio.sleep(0)  # a client with a backlog takes turns with the others
         elif not self._is_poked and self.is_open:
             self._wakeup = self.loop.create_future()
             await self._wakeup
-        frames, self._inbox, self._inbox_bytes = self._inbox, [], 0
+        frames, size = [], 0
+        for frame in self._inbox[:_TAKEN_FRAMES]:
+            frames.append(frame)
+            if (size := size + len(frame[1])) >= _TAKEN_BYTES:
+                break
+        del self._inbox[: len(frames)]
+        self._inbox_bytes -= size
         if self._is_held:
             self._parse(b"")
         return frames
@@ -67,9 +74,9 @@ class Socket(WebSocketsSansIOProtocol):
         if not self.writable.is_set():
             await self.writable.wait()
         if self.is_open:
-            self._write(frames)
+            self.write(frames)
 
-    def _write(self, frames: list[Frame]) -> None:
+    def write(self, frames: list[Frame]) -> None:
         parts = []
         for is_binary, payload in frames:
             kind, size = _BINARY if is_binary else _TEXT, len(payload)
@@ -128,8 +135,7 @@ class Socket(WebSocketsSansIOProtocol):
                 self._begin_slow_frame(kind, size)
         self._unparsed = data[at:]
         is_lone = len(inbox) == 1 and self._wakeup and not self._wakeup.done() and self.is_open
-        if is_lone and self.shortcut and (reply := self.shortcut(inbox[0])):
-            self._write([reply])
+        if is_lone and self.shortcut and self.shortcut(inbox[0]):
             self._inbox, self._inbox_bytes = [], 0
         elif inbox:
             self._wake()

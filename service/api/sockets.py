@@ -2,23 +2,19 @@
 
 import asyncio
 import contextlib
-import functools
-import time
 from urllib.parse import parse_qs
 
 from starlette.types import Scope, Send
 
 from service import errors
-from service.api.decoding import PIECE_BYTES, SMALL_BODY, decode
-from service.api.encoding import Form, encode, to_json
+from service.api.encoding import to_json
 from service.api.http import error_reply
-from service.api.samples import is_long
-from service.api.socket_protocol import EXTENSION, OVERSIZED, Frame, Socket
+from service.api.socket_protocol import EXTENSION, Socket
+from service.api.streaming import stream
 from service.errors import ServiceError
 from service.sessions import views
-from service.sessions.feeding import Footing, Message, Outcome, apply_at_once, feed
+from service.sessions.feeding import Footing
 from service.sessions.hub import Hub
-from service.settings import Settings
 from service.store.interface import Head, Write
 
 _RESTARTING, _TRY_AGAIN_LATER, _REPLACED = 1012, 1013, 4409
@@ -58,7 +54,7 @@ class Sockets:
                 try:
                     if route == "stream":
                         self._note_stream(socket, name, head.epoch)
-                        await _stream(hub, name, footing, socket)
+                        await stream(hub, name, footing, socket)
                     else:
                         await _watch(hub, name, head, after, socket)
                 except ServiceError as error:
@@ -97,97 +93,6 @@ def _requested_step(scope: Scope) -> int | None:
             raise errors.invalid("after must be a step: a whole number from 0")
         return int(text)
     return None
-
-
-async def _stream(hub: Hub, name: str, footing: Footing, socket: Socket) -> None:
-    socket.shortcut = functools.partial(_answer_at_once, hub, name, footing)
-    while not socket.is_stopping:
-        if frames := await socket.take():
-            started = time.perf_counter()
-            await _answer(hub, name, footing, socket, frames)
-            hub.metrics.socket_seconds.observe(time.perf_counter() - started)
-        elif not socket.is_open:
-            return
-        # A poke may have come with messages, which need not have reached the session.
-        if socket.was_poked():
-            found = await hub.read(name, hub.store.summary, name)
-            footing.check(name, found.head.epoch if found else None)
-
-
-def _answer_at_once(hub: Hub, name: str, footing: Footing, frame: Frame) -> Frame | None:
-    """The reply, where there is nothing to wait for: the session is at hand and not durable."""
-    session, started = hub.at_hand(name), time.perf_counter()
-    if not (session and hub.may_lag(session)) or len(frame[1]) > SMALL_BODY:
-        return None
-    (message,) = _decode_all([frame], hub.settings)
-    if session.epoch != footing.epoch or footing.has_gap or isinstance(message, ServiceError):
-        return None
-    if (answer := apply_at_once(session, message)) is None:
-        return None
-    assert session.staged
-    session.staged.is_answered = True
-    hub.metrics.socket_seconds.observe(time.perf_counter() - started)
-    return frame[0], encode(answer, message.form)
-
-
-async def _answer(
-    hub: Hub, name: str, footing: Footing, socket: Socket, frames: list[Frame]
-) -> None:
-    if sum(len(payload) for is_binary, payload in frames if not is_binary) > PIECE_BYTES:
-        decoded = await hub.in_thread(_decode_all, frames, hub.settings)
-    else:
-        decoded = _decode_all(frames, hub.settings)
-    messages = [item for item in decoded if isinstance(item, Message)]
-    outcomes: list[Outcome] = []
-    try:
-        while len(outcomes) < len(messages):
-            outcomes += await feed(hub, name, messages[len(outcomes) :], footing)
-    finally:
-        # Before trouble ends the socket, the messages that were stored get their replies.
-        if any(map(is_long, messages)):
-            await socket.give(await hub.in_thread(_replies, hub, decoded, outcomes))
-        else:
-            await socket.give(_replies(hub, decoded, outcomes))
-
-
-def _decode_all(frames: list[Frame], settings: Settings) -> list[Message | ServiceError]:
-    max_rows = settings.max_rows
-    decoded: list[Message | ServiceError] = []
-    for is_binary, payload in frames:
-        try:
-            decoded.append(decode(payload, Form.BINARY if is_binary else Form.SINGLE, max_rows))
-        except ServiceError as error:
-            if payload is OVERSIZED:
-                decoded.append(errors.too_large("the message", settings.max_body))
-            else:
-                decoded.append(error if is_binary else _as_lines(payload, max_rows, error))
-    return decoded
-
-
-def _as_lines(payload: bytes, max_rows: int, error: ServiceError) -> Message | ServiceError:
-    """A frame has no content type, so NDJSON shows only as text after the first object."""
-    if "trailing characters" not in str(error):
-        return error
-    try:
-        return decode(payload, Form.LINES, max_rows)
-    except ServiceError as error_in_lines:
-        return error_in_lines
-
-
-def _replies(
-    hub: Hub, decoded: list[Message | ServiceError], outcomes: list[Outcome]
-) -> list[Frame]:
-    frames, remaining = [], iter(outcomes)
-    for item in decoded:
-        if isinstance(item, ServiceError):
-            frames.append((False, error_reply(hub, item)))
-        elif (outcome := next(remaining, None)) is None:
-            break
-        elif isinstance(outcome, ServiceError):
-            frames.append((False, error_reply(hub, outcome)))
-        else:
-            frames.append((item.form is Form.BINARY, encode(outcome, item.form)))
-    return frames
 
 
 async def _watch(hub: Hub, name: str, head: Head, after: int | None, socket: Socket) -> None:

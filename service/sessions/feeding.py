@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from kafcore import Config, KafError, Stream
@@ -22,8 +23,7 @@ from service.settings import Settings
 _ID_ROWS = 50  # a row with an id costs about as much as this many without
 
 
-@dataclass(slots=True)
-class Message:
+class Message(msgspec.Struct, gc=False):
     form: Any  # how to encode the reply
     count: int
     batch: Batch | Callable[[Config], Batch]  # the latter needs the session's inputs
@@ -42,7 +42,7 @@ class Message:
         return np.where(np.isnan(self.times), now, self.times)
 
 
-class Answer(NamedTuple):
+class Answer(msgspec.Struct, gc=False):
     step: int  # of the last row
     columns: tuple[str, ...]
     results: Array
@@ -66,16 +66,54 @@ class Footing:
             raise errors.StoreError(f"the latest samples of session {name!r} were not stored")
 
 
+class Turn:
+    """A feed's place in a line, where it may start before the previous one is stored.
+
+    That is safe on the very stream that holds the previous one's samples: a failed commit drops the
+    stream, and fails all that was staged on it since.
+    """
+
+    def __init__(self, previous: "Turn | None") -> None:
+        self.previous = previous  # None once that is stored
+        self.is_over = asyncio.Event()
+        self._stream: Stream | None = None
+
+    async def wait(self) -> None:
+        if self.previous:
+            await self.previous.is_over.wait()
+
+    def is_due(self, stream: Stream) -> bool:
+        return self.previous is None or self.previous._stream is stream
+
+    def pass_on(self, stream: Stream) -> None:
+        self._stream = stream
+        self.is_over.set()
+
+
 async def feed(
-    hub: Hub, name: str, messages: Sequence[Message], footing: Footing | None = None
+    hub: Hub,
+    name: str,
+    messages: Sequence[Message],
+    footing: Footing | None = None,
+    turn: Turn | None = None,
+    is_run: bool = False,
 ) -> list[Outcome]:
-    """Outcomes for as many of the first messages as one commit can take: at least one."""
+    """Outcomes for as many of the first messages as one commit can take.
+
+    There are none out of `turn`, or for a run (several messages as one) that is a retry or that
+    would settle the session's inputs.
+    """
 
     async def action(session: Session) -> list[Outcome]:
         if footing:
             footing.check(name, None if session.revision is None else session.epoch)
         stream = session.stream
-        if _is_retry(messages[0], stream.step):
+        is_retry = _is_retry(messages[0], stream.step)
+        if (turn and not turn.is_due(stream)) or (
+            is_run and (is_retry or stream.config.inputs is None)
+        ):
+            return []
+        if is_retry:
             return await _repeat(session, messages)
         rows = sum(message.count * (_ID_ROWS if message.has_ids else 1) for message in messages)
         outcomes, entries = await session.compute(
@@ -86,46 +124,46 @@ async def feed(
             session.stage_entries(entries)
             if checkpoint:
                 session.stage_checkpoint(checkpoint)
+            if turn and len(outcomes) == len(messages):
+                turn.pass_on(stream)
         return outcomes
 
+    if turn:
+        await turn.wait()
     return await hub.perform(name, action, may_lag=True)
 
 
 def feed_at_once(
-    hub: Hub, name: str, message: Message, reply: Callable[[Outcome | None], None]
+    session: Session,
+    message: Message,
+    reply: Callable[[Outcome | None], None],
+    may_lag: bool = False,
 ) -> bool:
-    """`feed` for the usual case, with a callback in place of a task. False leaves it to `feed`.
+    """`feed` for a session at hand, with a callback in place of a task. False leaves it to `feed`.
 
     So does `reply(None)`, which follows if another replica has changed the session meanwhile.
+    `may_lag` is for a caller that has already asked the hub.
     """
-    session = hub.at_hand(name)
-    if session is None or (answer := apply_at_once(session, message)) is None:
+    stream, count = session.stream, message.count
+    is_plain = count and not message.has_ids and message.after in (None, stream.step)
+    if not is_plain or not session.is_quick(count) or session.needs_checkpoint(count):
+        return False
+    try:
+        answer, entry = _apply_one(stream, message, time.time())
+    except KafError:
         return False
 
     def on_commit(error: Exception | None) -> None:
         reply(answer if error is None else error if isinstance(error, ServiceError) else None)
 
-    assert session.staged
-    if hub.may_lag(session):
-        session.staged.is_answered = True
-        reply(answer)
+    if may_lag or session.hub.may_lag(session):
+        try:
+            reply(answer)  # first, so that it travels meanwhile
+        finally:
+            session.stage_entries([entry]).is_answered = True
     else:
-        hub.committer.notify(session.staged, on_commit)
+        session.hub.committer.notify(session.stage_entries([entry]), on_commit)
     return True
-
-
-def apply_at_once(session: Session, message: Message) -> Answer | None:
-    """Apply and stage a message, unless it fails or needs a thread, a checkpoint or the store."""
-    stream, count = session.stream, message.count
-    is_plain = count and not message.has_ids and message.after in (None, stream.step)
-    if not is_plain or not session.is_quick(count) or session.needs_checkpoint(count):
-        return None
-    try:
-        answer, entry = _apply_one(stream, message, time.time())
-    except KafError:
-        return None
-    session.stage_entries([entry])
-    return answer
 
 
 def _is_retry(message: Message, step: int) -> bool:

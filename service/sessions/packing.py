@@ -1,7 +1,7 @@
 """Journal entries and snapshots as checksummed bytes for the store."""
 
 import zlib
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,13 +10,14 @@ from kafcore.compiled.arrays import Array
 from service.store.interface import CHUNK_STEPS, Chunk
 
 _ARRAY = 1  # MessagePack extension code
+_LONG_ENTRY = 1024  # rows; joining such entries costs more than it saves
 
 
 class Damage(Exception):
     """Stored bytes are not what was written."""
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, gc=False):
     """Accepted rows with their results: the steps that follow `start`."""
 
     start: int
@@ -44,7 +45,7 @@ def joined(entries: list[Entry]) -> Entry:
     """Consecutive entries as one."""
     if len(entries) == 1:
         return entries[0]
-    starts, rows, results, times, ids = zip(*entries, strict=True)
+    starts, rows, results, times, ids = zip(*map(msgspec.structs.astuple, entries), strict=True)
     all_ids = None
     if any(ids):
         all_ids = [id for entry in entries for id in entry.ids or [None] * len(entry.rows)]
@@ -64,18 +65,23 @@ def joined_times(times: Any, counts: list[int]) -> Array:
 
 
 def pack_entries(entries: list[Entry]) -> list[Chunk]:
-    whole = joined(entries)
-    start, step = whole.start, whole.step
-    if step - start <= CHUNK_STEPS:
-        return [_chunk(whole, step)]
-    starts = range(start, step, CHUNK_STEPS)
-    return [_chunk(whole.between(start, start + CHUNK_STEPS), step) for start in starts]
+    step = entries[-1].step
+    if step - entries[0].start < _LONG_ENTRY * len(entries):
+        entries = [joined(entries)]
+    chunks = []
+    for entry in entries:
+        if len(entry.rows) <= CHUNK_STEPS:
+            chunks.append(_chunk(entry, step))
+        else:
+            starts = range(entry.start, entry.step, CHUNK_STEPS)
+            chunks += [_chunk(entry.between(start, start + CHUNK_STEPS), step) for start in starts]
+    return chunks
 
 
 def _chunk(entry: Entry, kept_with: int) -> Chunk:
-    start, rows, results, times, ids = entry
-    fields = rows.data, results.data, times if isinstance(times, float) else times.data, ids
-    return Chunk(start, start + len(rows), kept_with, _seal(_encoder.encode(fields)))
+    times = entry.times if isinstance(entry.times, float) else entry.times.data
+    fields = entry.rows.data, entry.results.data, times, entry.ids
+    return Chunk(entry.start, entry.step, kept_with, _sealed(fields))
 
 
 def unpack_entries(chunks: list[Chunk]) -> Entry:
@@ -96,14 +102,15 @@ def unpack_entries(chunks: list[Chunk]) -> Entry:
 
 
 def pack_snapshot(snapshot: dict[str, Any]) -> bytes:
-    return _seal(_encoder.encode(snapshot))
+    return _sealed(snapshot)
 
 
 def unpack_snapshot(data: bytes) -> dict[str, Any]:
     return dict(_decoder.decode(_unseal(data)))
 
 
-def _seal(data: bytes) -> bytes:
+def _sealed(content: Any) -> bytes:
+    data = _encoder.encode(content)
     return data + zlib.crc32(data).to_bytes(4, "little")
 
 

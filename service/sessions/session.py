@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 log = logging.getLogger("kafserve")
 
-# Work is counted in numbers touched, about a nanosecond each.
-_INLINE_WORK = 1_000_000
+# Work is counted in numbers touched, a few to the nanosecond.
+_INLINE_WORK, _INLINE_BYTES = 4_000_000, 1_000_000
 _REPLAY_WORK = 500_000_000
 _ROW_OVERHEAD = 100
 _SESSION_BYTES = 4096
@@ -112,7 +112,7 @@ class Session:
         def pack() -> bytes:
             return pack_snapshot(stream.snapshot(arrays=True))
 
-        return pack() if stream.nbytes < _INLINE_WORK else await self.hub.in_thread(pack)
+        return pack() if stream.nbytes < _INLINE_BYTES else await self.hub.in_thread(pack)
 
     def needs_checkpoint(self, after_rows: int = 0) -> bool:
         is_slow_to_take_over = self.hub.store.shared and self.changes >= self._most_changes
@@ -138,9 +138,11 @@ class Session:
             self._weigh()
         return write
 
-    def stage_entries(self, entries: list[Entry]) -> None:
+    def stage_entries(self, entries: list[Entry]) -> Staged:
         self.stage()
-        self.staged.entries += entries  # type: ignore[union-attr]
+        assert self.staged
+        self.staged.entries += entries
+        return self.staged
 
     def stage_checkpoint(self, checkpoint: Checkpoint, is_update: bool = False) -> Write:
         write = self.stage(is_update)

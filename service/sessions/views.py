@@ -7,6 +7,7 @@ import orjson
 
 from kafcore import Config, KafError
 from kafcore.stream.metrics import summarize
+from kafcore.stream.results import as_columns
 from service import errors
 from service.sessions.hub import Hub
 from service.sessions.packing import Damage, unpack_entries
@@ -91,8 +92,3 @@ def history(hub: Hub, name: str, after: int, limit: int, latest: bool) -> tuple[
         "d": entry.rows[:, -1].copy(),
         **as_columns(columns, entry.results),
     }
-
-
-def as_columns(names: tuple[str, ...], results: Any) -> View:
-    kinds = {"outlier": bool, "size": int}
-    return {name: results[:, j].astype(kinds.get(name, float)) for j, name in enumerate(names)}

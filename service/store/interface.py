@@ -1,8 +1,9 @@
 """What a store holds and does. Its methods block, and raise `StoreError` on any trouble."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
+
+import msgspec
 
 KEPT_STEPS = 10_000  # of journal, for retries and history
 CHUNK_STEPS = 4096  # the most in one chunk, so that reading a few steps stays cheap
@@ -56,8 +57,7 @@ class Stored(NamedTuple):
     chunks: list[Chunk]  # those that reach past the checkpoint
 
 
-@dataclass(slots=True)
-class Write:
+class Write(msgspec.Struct, gc=False):
     """Changes to one session, made only if its revision is still `expected`."""
 
     name: str
@@ -65,9 +65,9 @@ class Write:
     revision: int
     head: Head | None = None  # None: change nothing, only check
     erase: bool = False  # drop the journal first
-    chunks: list[Chunk] = field(default_factory=list)
+    chunks: list[Chunk] = msgspec.field(default_factory=list)
     checkpoint: Checkpoint | None = None  # also prunes the journal
-    tags: dict[str, Kept | None] = field(default_factory=dict)
+    tags: dict[str, Kept | None] = msgspec.field(default_factory=dict)
     delete: bool = False
 
     @property

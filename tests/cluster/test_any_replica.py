@@ -9,6 +9,7 @@ from websockets.exceptions import ConnectionClosed
 
 from kafcore import Stream
 from tests.cluster.parts import query
+from tests.service.frames import BareSocket, numbered
 from tests.service.support import Session, metric
 
 CONFIG = {"inputs": 2, "coverage": 0.9}
@@ -94,6 +95,21 @@ def test_a_writer_gets_through_a_flood_on_another_replica(cluster, clients, name
         writing = pool.submit(write)
         steps = [*flood(socket), *writing.result()]
     assert sorted(steps) == list(range(2, len(steps) + 2))
+
+
+def test_a_pipeline_keeps_its_order_while_another_replica_writes(cluster, clients, name, path):
+    session, steps = Session(cluster.replicas[0], name), []
+    frames = numbered(9000)
+    with BareSocket(session) as client, ThreadPoolExecutor(1) as pool:
+        for start in range(0, len(frames), 1500):
+            clients[1].post(f"{path}/samples", json={"u": [1, 2], "d": -1}).raise_for_status()
+            other = pool.submit(clients[2].post, f"{path}/samples", json={"u": [1, 2], "d": -1})
+            client.send(*frames[start : start + 1500])
+            steps += [client.reply()["step"] for _ in range(1500)]
+            other.result().raise_for_status()
+    targets = session.history(after=0, limit=10_000)["d"]
+    assert steps == sorted(steps) and len(targets) == 1 + 9000 + 12
+    assert [targets[step - 1] for step in steps] == list(range(9000))
 
 
 def test_one_message_sent_to_all_replicas_at_once_is_learnt_once(clients, path):

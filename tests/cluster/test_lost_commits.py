@@ -1,5 +1,7 @@
 """The connection to PostgreSQL breaks at the moment of a commit."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,8 @@ from kafclient import Client
 from kafcore import Stream
 from tests.cluster.parts import KEY, Cluster
 from tests.cluster.relay import Relay
+from tests.service.frames import BareSocket, numbered
+from tests.service.support import QKLMS, Session
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +58,19 @@ def test_a_commit_that_arrives_late_cannot_fork_the_session(replica, relay, name
     assert relay.delivered.wait(60)
     assert post(replica, name, 7).json()["step"] == 2
     assert targets(replica, name) == [6 if is_overtaken else 5, 7]
+
+
+@pytest.mark.parametrize("fault", ["before", "after"])
+def test_a_pipeline_leaves_no_gap_behind_a_failed_commit(replica, relay, name, fault):
+    session = Session(replica, name).create(QKLMS | {"inputs": 2})
+    with BareSocket(session) as client:
+        relay.fault = fault
+        client.send(*numbered(3000))
+        (error,), code = client.until_closed()
+    assert (json.loads(error)["error"]["code"], code) == ("store_unavailable", 1013)
+    stored = session.history(after=0, limit=3000)["d"]
+    assert stored == list(range(len(stored)))
+    assert bool(stored) == (fault == "after")
 
 
 def test_kafclient_rides_through(replica, relay, name):

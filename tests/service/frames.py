@@ -13,6 +13,11 @@ def frame(payload, opcode=Opcode.TEXT, fin=True, mask=True):
     return Frame(opcode, data, fin).serialize(mask=mask)
 
 
+def numbered(count):
+    """Frames of one sample each, whose targets count from 0."""
+    return [frame(f'{{"u": [1, 2], "d": {number}}}') for number in range(count)]
+
+
 class BareSocket:
     def __init__(self, session, route="stream"):
         port = session.server.port
@@ -20,7 +25,9 @@ class BareSocket:
         self._protocol, self._events = ClientProtocol(uri, max_size=None), []
         self.tcp = socket.create_connection(("127.0.0.1", port), timeout=60)
         self.tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._protocol.send_request(self._protocol.connect())
+        request = self._protocol.connect()
+        request.headers.update(session.server.headers)
+        self._protocol.send_request(request)
         self.send(*self._protocol.data_to_send())
         assert self.receive().status_code == 101
 
