@@ -139,6 +139,11 @@ class Algorithm(BaseModel):
     # What the model is given for an input that has never had a value, unless it is standardised.
     unseen_input: ClassVar[float] = 0.0
 
+    @classmethod
+    def adjustable_fields(cls) -> list[str]:
+        """A family may share `adjustable`, though not each member has all of it."""
+        return [key for key in cls.adjustable if key in cls.model_fields]
+
     def model(self, inputs: int) -> Model:
         """An untrained model for rows of `inputs` values, followed by their `context`."""
         raise NotImplementedError

@@ -70,7 +70,7 @@ class Config(BaseModel):
         new = self.parse(
             old | {**changes, "params": {**old["params"], **changes.get("params", {})}}
         )
-        adjustable = [key for key in self.params.adjustable if key in old["params"]]
+        adjustable = self.params.adjustable_fields()
         fixed = [key for key in ("inputs", "lags", "coverage") if getattr(new, key) != old[key]]
         fixed += [
             f"params.{key}"

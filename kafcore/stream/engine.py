@@ -36,6 +36,17 @@ class _Code(NamedTuple):
 _compiled: dict[type, _Code] = {}
 
 
+def _compile(kind: type, plan: Plan, is_linear: bool) -> _Code:
+    label, rows, y = kind.__name__, zeros(0, 0), zeros(0)
+    run_rows = entry_point(loop.run_rows, label, plan, loop.LEARN, rows, rows, NOT_LATE)
+    if is_linear:
+        return _Code(run_rows, entry_point(predict_linear, label, plan, rows, y))
+    if hasattr(kind, "predict_block"):
+        work = Work.create(0, 0, 0)
+        return _Code(run_rows, entry_point(loop.predict_blocks, label, plan, rows, y, work))
+    return _Code(run_rows, None)
+
+
 class Engine:
     def __init__(self, config: Config, size: int = 0) -> None:
         """An untrained engine, with arrays shaped for `size` centres."""
@@ -65,24 +76,9 @@ class Engine:
         self._plan = Plan(self.state)
 
     def compile(self) -> _Code:
-        kind, plan, table = type(self.state.model), self._plan, zeros(0, 0)
+        kind = type(self.state.model)
         if kind not in _compiled:
-            batch: tuple[Any, ...] = ()
-            if self._is_linear:
-                batch = predict_linear, kind.__name__, plan, table, zeros(0)
-            elif hasattr(kind, "predict_block"):
-                batch = (
-                    loop.predict_blocks,
-                    kind.__name__,
-                    plan,
-                    table,
-                    zeros(0),
-                    Work.create(0, 0, 0),
-                )
-            _compiled[kind] = _Code(
-                entry_point(loop.run_rows, kind.__name__, plan, loop.LEARN, table, table, NOT_LATE),
-                entry_point(*batch) if batch else None,
-            )
+            _compiled[kind] = _compile(kind, self._plan, self._is_linear)
         self._code = _compiled[kind]
         return self._code
 
@@ -113,7 +109,8 @@ class Engine:
         (count, columns), address = rows.shape, self._plan.address
         y = np.empty(count)
         if self._is_linear:
-            if columns == self.inputs == self._width and predict_batch(address, rows, y):
+            bare = rows if columns == self.inputs else rows[:, :-1].copy()
+            if self.inputs == self._width and predict_batch(address, bare, y):
                 return y
         elif predict_batch and count >= 4 * ROWS:
             terms = self._algorithm.terms(int(self.state.model.size[0]))

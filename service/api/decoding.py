@@ -18,7 +18,7 @@ from service.api.encoding import Form
 from service.api.parsing import parse
 from service.api.socket_protocol import OVERSIZED, Frame
 from service.errors import ServiceError, invalid, over_limit, refusal, too_large
-from service.sessions.feeding import Message
+from service.sessions.messages import Message
 from service.settings import Settings
 
 T = TypeVar("T")

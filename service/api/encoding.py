@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from kafcore.stream.results import as_columns
-from service.sessions.feeding import Answer
+from service.sessions.messages import Answer
 
 _PIECE_ROWS = 4096  # each call into C holds the interpreter's lock
 

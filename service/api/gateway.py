@@ -9,9 +9,10 @@ from service.api.encoding import Form, to_json
 from service.api.http import error_reply, outcome_reply
 from service.api.samples import answer, off_loop_if_long
 from service.errors import ServiceError, over_limit
-from service.sessions.feeding import Message, Outcome, feed_at_once
+from service.sessions.feeding import feed_at_once
 from service.sessions.hub import Hub
 from service.sessions.limits import check_name
+from service.sessions.messages import Message, Outcome
 
 # Others get a turn after so many rows, where each message counts as some more.
 _ROWS_PER_TURN, _ROWS_PER_MESSAGE = 6000, 10

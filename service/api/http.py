@@ -4,8 +4,8 @@ from starlette.types import Receive, Scope, Send
 
 from service.api.encoding import Form, encode, to_json
 from service.errors import ServiceError, too_large
-from service.sessions.feeding import Message, Outcome
 from service.sessions.hub import Hub
+from service.sessions.messages import Message, Outcome
 
 _INLINE_REPLY_ROWS = 2000
 

@@ -17,8 +17,9 @@ from service.api.encoding import Form, media_type
 from service.api.heads import Recogniser
 from service.api.http import outcome_reply
 from service.errors import ServiceError
-from service.sessions.feeding import Outcome, feed_at_once
+from service.sessions.feeding import feed_at_once
 from service.sessions.hub import Hub
+from service.sessions.messages import Outcome
 
 _REPLY = b"%bcontent-type: %b\r\ncontent-length: %d\r\n\r\n%b"
 

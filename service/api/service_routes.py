@@ -22,7 +22,7 @@ async def list_algorithms() -> Response:
             "description": (algorithm.__doc__ or "").partition("\n")[0],
             "citation": algorithm.citation,
             "params": algorithm.model_json_schema(),
-            "adjustable": [key for key in algorithm.adjustable if key in algorithm.model_fields],
+            "adjustable": algorithm.adjustable_fields(),
         }
         for name, algorithm in ALGORITHMS.items()
     ]

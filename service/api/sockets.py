@@ -1,4 +1,4 @@
-"""The two WebSockets: `/stream` for samples and `/watch` for onlookers."""
+"""The life of a WebSocket, `/stream` or `/watch`: admission, and the ways that it ends."""
 
 import asyncio
 import contextlib
@@ -7,19 +7,18 @@ from urllib.parse import parse_qs
 from starlette.types import Scope, Send
 
 from service import errors
-from service.api.encoding import to_json
 from service.api.http import error_reply
 from service.api.socket_protocol import EXTENSION, Socket
 from service.api.streaming import stream
+from service.api.watching import watch
 from service.errors import ServiceError
 from service.sessions import views
 from service.sessions.feeding import Footing
 from service.sessions.hub import Hub
-from service.store.interface import Head, Write
+from service.store.interface import Write
 
 _RESTARTING, _TRY_AGAIN_LATER, _REPLACED = 1012, 1013, 4409
-_WATCH_INTERVAL, _WATCH_ROWS = 0.05, 2000
-_POLL_INTERVAL, _IDLE_INTERVAL = 0.25, 1.0  # for changes made by other replicas
+_IDLE_INTERVAL = 1.0  # seconds between looks at what other replicas have replaced
 
 
 class Sockets:
@@ -56,7 +55,7 @@ class Sockets:
                         self._note_stream(socket, name, head.epoch)
                         await stream(hub, name, footing, socket)
                     else:
-                        await _watch(hub, name, head, after, socket)
+                        await watch(hub, name, head, after, socket)
                 except ServiceError as error:
                     await socket.give([(False, error_reply(hub, error))])
                     code = _TRY_AGAIN_LATER if error.status >= 500 else _REPLACED
@@ -93,25 +92,3 @@ def _requested_step(scope: Scope) -> int | None:
             raise errors.invalid("after must be a step: a whole number from 0")
         return int(text)
     return None
-
-
-async def _watch(hub: Hub, name: str, head: Head, after: int | None, socket: Socket) -> None:
-    """Follow the journal. A watcher has no queue: it only ever reads the latest steps."""
-    seen = head.step if after is None else min(after, head.step)
-    while socket.is_open and not socket.is_stopping:
-        socket.was_poked()
-        try:
-            now, columns = await asyncio.to_thread(
-                views.history, hub, name, seen, _WATCH_ROWS, True
-            )
-        except ServiceError as error:
-            raise (errors.replaced(name) if error.status == 404 else error) from None
-        if now.epoch != head.epoch:
-            raise errors.replaced(name)
-        if len(columns["step"]):
-            skipped, seen = int(columns["step"][0]) - seen - 1, int(columns["step"][-1])
-            await socket.give([(False, to_json(columns | {"skipped": skipped}))])
-        await asyncio.sleep(_WATCH_INTERVAL)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_POLL_INTERVAL if hub.store.shared else None):
-                await socket.take()

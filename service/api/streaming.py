@@ -15,10 +15,11 @@ from service.api.encoding import Form, encode_each
 from service.api.http import is_long, outcome_reply
 from service.api.socket_protocol import Frame, Socket
 from service.errors import ServiceError
-from service.sessions.feeding import Answer, Footing, Message, Outcome, Turn, feed, feed_at_once
+from service.sessions.feeding import Footing, Turn, feed, feed_at_once
 from service.sessions.hub import Hub
+from service.sessions.messages import Answer, Message, Outcome
 
-_MOST_ROUNDS = 8
+_MOST_ROUNDS, _MOST_BYTES = 8, 2**21
 
 
 async def stream(hub: Hub, name: str, footing: Footing, socket: Socket) -> None:
@@ -36,7 +37,9 @@ async def stream(hub: Hub, name: str, footing: Footing, socket: Socket) -> None:
     socket.shortcut = shortcut
     try:
         while not socket.is_stopping:
-            if len(rounds) >= _MOST_ROUNDS:
+            if sum(each.nbytes for each in rounds) >= _MOST_BYTES:
+                await rounds[-1].task
+            elif len(rounds) >= _MOST_ROUNDS:
                 await rounds[0].task
             if frames := await socket.take():
                 previous = rounds[-1] if rounds else None
@@ -92,6 +95,7 @@ class _Round:
         previous: "_Round | None",
     ) -> None:
         self._hub, self._name, self._footing, self._socket = hub, name, footing, socket
+        self.nbytes = sum(len(payload) for _, payload in frames)
         self._previous = previous and previous.task
         self._turn: Turn = Turn(previous._turn if previous else None)
         self.task: asyncio.Task[None] = asyncio.create_task(self._answer(frames))

@@ -15,8 +15,9 @@ from service.demo.sensors import SENSORS, Sensor
 from service.demo.store import DemoStore
 from service.errors import ServiceError
 from service.sessions import lifecycle
-from service.sessions.feeding import Footing, Message, feed
+from service.sessions.feeding import Footing, feed
 from service.sessions.hub import Hub
+from service.sessions.messages import Message
 from service.store.interface import Store
 
 log = logging.getLogger("kafserve")

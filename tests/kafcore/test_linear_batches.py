@@ -12,7 +12,7 @@ def trained(algorithm, standardize, inputs, offset=0.0, scale=1.0):
     u = offset + scale * np.random.default_rng(inputs).normal(size=(60, inputs)) / inputs
     u[:, 1:2] = 3.0  # a constant input
     stream = kafcore.create(algorithm, standardize=standardize)
-    stream.run(u, u.sum(axis=1))
+    stream.run(u, u.mean(axis=1))
     return stream, u[::-1].copy()
 
 

@@ -126,6 +126,7 @@ def test_a_vanished_client_frees_its_socket(server, session, route):
     "message",
     [
         pytest.param(frame(encode("binary", samples(2000)), Opcode.BINARY), id="batches"),
+        pytest.param(frame(encode("binary", samples(400_000)), Opcode.BINARY), id="huge batches"),
         pytest.param(frame('{"u": [1, 2], "d": 3}') * 1000, id="samples"),
         pytest.param(frame("x" * 125, Opcode.PING) * 1000, id="pings"),
     ],
