@@ -13,6 +13,7 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import functools
 import importlib.util
+import itertools
 import math
 import time
 from collections.abc import Callable
@@ -53,6 +54,10 @@ def row_by_row(step: Callable[[Any, Any], object], u: Any, d: Array, count: int)
             step(row, target)
 
     return job, count
+
+
+def repeated(predict: Callable[[Array], object], u: Array, times: int) -> Job:
+    return lambda: [predict(u) for _ in range(times)], times * len(u)
 
 
 def samples(inputs: int, size: int, count: int, seed: int = 0) -> tuple[Array, Array]:
@@ -152,12 +157,13 @@ def against_numpy(algorithm: str, size: int, inputs: int) -> str:
     kind = twins.Dictionary if algorithm == "qklms_fb" else None
     twin = twins.twin_of(stream.snapshot(arrays=True), kind)
     blas, count = blas_predictor(twin), 200 if size * max(size, inputs) > 20_000 else ROWS
+    repeats = 1 if size else 20  # a linear filter's batch is over before the caches are warm
     run, update, numpy_step, predict, numpy_predict = race(
         (lambda: stream.run(u[:count], d[:count]), count),
         row_by_row(stream.update, u[::-1], d[::-1], count // 4),
         row_by_row(twin.update, u, d, count // 10),
-        (lambda: stream.predict(u), ROWS),
-        (lambda: blas(u), ROWS),
+        repeated(stream.predict, u, repeats),
+        repeated(blas, u, repeats),
     )
     ratios = numpy_step / run, numpy_step / update, numpy_predict / predict
     return f"{run:.3g} µs; " + " / ".join(f"{ratio:.{int(ratio < 10)}f}" for ratio in ratios)
@@ -171,6 +177,27 @@ def every_filter() -> None:
         for size in sizes:
             cells = (against_numpy(algorithm, size, inputs) for inputs in WIDTHS)
             line(f"`{algorithm}`", size or "", *cells)
+
+
+def linear_batches() -> None:
+    title = "Batch `predict` of a linear filter: times quicker than BLAS"
+    table(title, "units", "rows", *(f"{inputs} inputs" for inputs in WIDTHS))
+    for standardize, count in itertools.product((False, True), (1000, 100_000)):
+        ratios = []
+        for inputs in WIDTHS:
+            stream, (u, _) = (
+                filled("lms", inputs, 0, standardize=standardize),
+                samples(inputs, 0, count),
+            )
+            numpy_way = functools.partial(product, *u[:3], standardize)
+            jobs = (repeated(way, u, 20_000 // count + 1) for way in (stream.predict, numpy_way))
+            ours, theirs = race(*jobs, rounds=15)
+            ratios.append(f"{theirs / ours:.2f}")
+        line("standardised" if standardize else "raw", f"{count:,}", *ratios)
+
+
+def product(weights: Array, offsets: Array, factors: Array, standardize: bool, u: Array) -> Array:
+    return (u - offsets) @ (factors * weights) if standardize else u @ weights
 
 
 def linear_rivals(inputs: int, u: Array, d: Array) -> dict[tuple[str, str], Job]:
@@ -262,5 +289,6 @@ if __name__ == "__main__":
     against_plain_numba()
     overheads()
     every_filter()
+    linear_batches()
     other_libraries()
     default_filter()

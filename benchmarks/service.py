@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from benchmarks import load
 from tests.servers import Server
@@ -58,9 +59,9 @@ def socket_batches(port: int, prefix: str, seconds: float) -> load.Run:
     return load.stream(port, f"/v1/sessions/{prefix}0/stream", frames, 10, seconds)
 
 
-def socket_in_turn(port: int, prefix: str, seconds: float) -> load.Run:
+def socket_in_turn(port: int, prefix: str, seconds: float, session: str = "0") -> load.Run:
     frames = list(map(load.frame, SINGLES))
-    return load.stream(port, f"/v1/sessions/{prefix}-lax/stream", frames, 1, seconds)
+    return load.stream(port, f"/v1/sessions/{prefix}{session}/stream", frames, 1, seconds)
 
 
 CASES: list[tuple[str, Callable[[int, str, float], load.Run], int]] = [
@@ -69,7 +70,8 @@ CASES: list[tuple[str, Callable[[int, str, float], load.Run], int]] = [
     ("HTTP, a gateway's 500 sessions in one request", gateway, 500),
     ("WebSocket, one sample a frame, 1,000 in flight", socket_pipelined, 1),
     ("WebSocket, binary frames of 1,000, 10 in flight (peer: JSON)", socket_batches, 1000),
-    ('WebSocket, one at a time, `"durable": false`', socket_in_turn, 1),
+    ('WebSocket, one at a time, `"durable": false`', partial(socket_in_turn, session="-lax"), 1),
+    ("WebSocket, one at a time", socket_in_turn, 1),
 ]
 
 

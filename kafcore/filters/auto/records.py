@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from kafcore.compiled.arrays import Array
 from kafcore.filters.base import Parts
 
-Record: TypeAlias = Any
 Records: TypeAlias = NDArray[Any]
 
 

@@ -1,0 +1,119 @@
+"""`kafclient` and `kafserve stream`, against what a user of River would write, in alternation."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import httpx
+import numpy as np
+from websockets.sync.client import connect
+
+import kafclient
+from benchmarks import load
+from benchmarks.service import CONFIGS, peer
+from tests.servers import Server
+
+ROUNDS = 3
+ROWS = load.samples(200_000)
+U, D = ROWS[:, :-1].copy(), ROWS[:, -1].copy()
+SAMPLES = [{"u": row[:-1], "d": row[-1]} for row in ROWS[:10_000].tolist()]
+IN_FLIGHT = 1000
+
+Way = Callable[[int], object]  # does so many samples
+
+
+def our_ways(server: Server, client: kafclient.Client, table: Path) -> list[Way]:
+    session = client.create("ours", **CONFIGS["klms_rfn"])
+
+    def pipelined(count: int) -> None:
+        with session.stream() as stream:
+            for sample in SAMPLES[:count]:
+                stream.send(**sample)
+                if stream.pending > IN_FLIGHT:
+                    stream.receive()
+
+    def batch_on_socket(count: int) -> None:
+        with session.stream() as stream:
+            stream.run(U[:count], D[:count])
+
+    command = ["-m", "service", "stream", str(table), "--url", server.url]
+    return [
+        lambda count: [session.update(**sample) for sample in SAMPLES[:count]],
+        lambda count: session.run(U[:count], D[:count]),
+        pipelined,
+        batch_on_socket,
+        lambda _: run_python(*command, "--session", "ours", "--target", "d"),
+    ]
+
+
+def their_ways(port: int, http: httpx.Client, table: Path) -> list[Way]:
+    path = f"127.0.0.1:{port}/v1/sessions/theirs"
+
+    def batches(count: int) -> Iterator[dict]:
+        for start in range(0, count, 1000):
+            yield {"u": U[start : start + 1000].tolist(), "d": D[start : start + 1000].tolist()}
+
+    def post(route: str, messages: Iterator[dict] | list[dict]) -> None:
+        for message in messages:
+            http.post(f"http://{path}/{route}", json=message).raise_for_status().json()
+
+    def send(messages: list[dict], in_flight: int) -> None:
+        with connect(f"ws://{path}/stream", compression=None, max_queue=None) as socket:
+            for sent in range(len(messages) + in_flight):
+                if sent < len(messages):
+                    socket.send(json.dumps(messages[sent]))
+                if sent >= in_flight:
+                    json.loads(socket.recv())
+
+    return [
+        lambda count: post("samples", SAMPLES[:count]),
+        lambda count: post("batch", batches(count)),
+        lambda count: send(SAMPLES[:count], IN_FLIGHT),
+        lambda count: send(list(batches(count)), 10),
+        lambda _: run_python("-m", "benchmarks.peer_script", str(table)),
+    ]
+
+
+def run_python(*arguments: str) -> None:
+    # With -E, no variable can make either side's output unbuffered.
+    subprocess.run([sys.executable, "-E", *arguments], check=True, capture_output=True)
+
+
+CASES = {
+    "`session.update`, one at a time": 500,
+    "`session.run`, arrays": 50_000,
+    "`stream.send`, one sample each": len(SAMPLES),
+    "`stream.run`, arrays": 50_000,
+    "`kafserve stream`, a CSV file": len(ROWS),
+}
+
+
+def rate(way: Way, count: int) -> float:
+    started = time.perf_counter()
+    way(count)
+    return count / (time.perf_counter() - started)
+
+
+def main() -> None:
+    print("| way in | samples | a second | peer's | ratio |\n|---|--:|--:|--:|--:|")
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(Server(stack.enter_context(tempfile.TemporaryDirectory())))
+        table = server.folder / "rows.csv"
+        np.savetxt(table, ROWS, "%.6f", ",", header="a,b,c,f,g,d", comments="")
+        ours = our_ways(server, stack.enter_context(kafclient.Client(server.url)), table)
+        theirs = their_ways(stack.enter_context(peer()), stack.enter_context(httpx.Client()), table)
+        for (title, count), *ways in zip(CASES.items(), ours, theirs, strict=True):
+            rounds = [[rate(way, count) for way in ways] for _ in range(ROUNDS + 1)]
+            us, them = np.median(rounds[1:], axis=0)  # the first round only warms up
+            print(
+                f"| {title} | {count:,} | {us:,.0f} | {them:,.0f} | {us / them:.1f}× |", flush=True
+            )
+
+
+if __name__ == "__main__":
+    main()
