@@ -17,6 +17,7 @@ function traits({ algorithm, inputs, lags, learning, durable }) {
   ];
 }
 
+/** Each is a label, a value, a note below it and perhaps a tooltip. */
 function figures({ step, size, updated_at: updatedAt, config, metrics }) {
   const limit = config.params.max_size;
   return [
@@ -44,6 +45,17 @@ function figures({ step, size, updated_at: updatedAt, config, metrics }) {
   ];
 }
 
+function createTile([label, , , tooltip = ""]) {
+  const lines = ["b", "small"].map((tag) => element(tag, { className: "clipped" }));
+  const parts = [element("dt", {}, label), element("dd", {}, ...lines)];
+  return element("div", { className: "card", title: tooltip }, ...parts);
+}
+
+function fillTile(tile, [, value, note]) {
+  setText(tile.querySelector("b"), value);
+  setText(tile.querySelector("small"), note);
+}
+
 function exampleSample({ inputs, lags }) {
   if (Array.isArray(inputs) && inputs.length)
     return { u: Object.fromEntries(inputs.map((name) => [name, 1])), d: 21.5 };
@@ -59,28 +71,9 @@ export function showFigures(session) {
   );
 
   const tiles = figures(session).filter(Boolean);
-  syncChildren(
-    byId("figures"),
-    tiles.map(([label]) => label),
-    (i) =>
-      element(
-        "div",
-        { className: "card", title: tiles[i][3] ?? "" },
-        element("dt", {}, tiles[i][0]),
-        element(
-          "dd",
-          {},
-          element("b", { className: "clipped" }),
-          element("small", { className: "clipped" }),
-        ),
-      ),
-  );
-  byId("figures")
-    .querySelectorAll("dd")
-    .forEach((tile, i) => {
-      setText(tile.firstChild, tiles[i][1]);
-      setText(tile.lastChild, tiles[i][2]);
-    });
+  const labels = tiles.map(([label]) => label);
+  syncChildren(byId("figures"), labels, (i) => createTile(tiles[i]));
+  tiles.forEach((tile, i) => fillTile(byId("figures").children[i], tile));
 
   setText(byId("learning"), config.learning ? "Pause learning" : "Resume learning");
   setText(byId("config"), JSON.stringify(config, null, 2));
