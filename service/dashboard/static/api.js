@@ -1,5 +1,7 @@
 // Calls to the service's public API, and the key that goes with them.
 
+import { element } from "./dom.js";
+
 const KEY_ITEM = "kafserve-key";
 const PATIENCE_MS = 15_000;
 
@@ -12,7 +14,7 @@ export const key = {
 /** Fires "unauthorized" when the service asks for a key. */
 export const access = new EventTarget();
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor({ code, message }) {
     super(message);
     this.code = code;
@@ -50,6 +52,13 @@ export async function request(method, path, { body, signal, secret = key.get() }
 export async function read(path) {
   const response = await request("GET", path, { signal: AbortSignal.timeout(PATIENCE_MS) });
   return response.json();
+}
+
+/** Save a response as a file. A plain link could not carry the key. */
+export async function download(path, fileName) {
+  const href = URL.createObjectURL(await (await request("GET", path)).blob());
+  element("a", { href, download: fileName }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 /** Whether a key may change things. An empty gateway tick asks that and changes nothing. */

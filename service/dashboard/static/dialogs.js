@@ -1,7 +1,6 @@
 // Questions to the user, and news of what came of an action.
 
-import { access, key, mayWrite, request } from "./api.js";
-import { byId, element } from "./dom.js";
+import { byId } from "./dom.js";
 import { sentence } from "./format.js";
 
 let toastTimer;
@@ -48,35 +47,4 @@ export function onSubmit(dialog, action) {
     form.reset();
     problem.textContent = "";
   };
-}
-
-/** Save a response as a file. A plain link could not carry the key. */
-export async function download(path, fileName) {
-  const href = URL.createObjectURL(await (await request("GET", path)).blob());
-  element("a", { href, download: fileName }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-function showAccess(canWrite) {
-  document.body.classList.toggle("read-only", !canWrite);
-  byId("read-only").hidden = canWrite;
-  byId("forget-key").hidden = false;
-}
-
-/** Ask for the key whenever the service wants one. */
-export function manageKey(onUnlocked) {
-  const dialog = byId("key-dialog");
-  access.addEventListener("unauthorized", () => dialog.open || dialog.showModal());
-  onSubmit(dialog, async (fields) => {
-    const secret = fields.key.value.trim();
-    showAccess(await mayWrite(secret));
-    key.set(secret);
-    await onUnlocked();
-  });
-  byId("forget-key").onclick = () => {
-    key.forget();
-    location.reload();
-  };
-  // If this fails, the list's next request reports why.
-  if (key.get()) mayWrite(key.get()).then(showAccess, () => {});
 }

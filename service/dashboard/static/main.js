@@ -2,11 +2,11 @@
 
 import { read } from "./api.js";
 import { offerCreation } from "./create.js";
-import { manageKey } from "./dialogs.js";
 import { byId, repeat, setText } from "./dom.js";
 import { curl, sentence } from "./format.js";
 import { linkTo, SessionList } from "./list.js";
 import { SessionPage } from "./session.js";
+import { manageKey } from "./unlock.js";
 
 const REFRESH_MS = 1000;
 const narrow = matchMedia("(max-width: 760px)");

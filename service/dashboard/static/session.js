@@ -1,8 +1,8 @@
 // The page of one session, and what can be done to it.
 
-import { read, request, sessionPath } from "./api.js";
+import { download, read, request, sessionPath } from "./api.js";
 import { Charts } from "./charts.js";
-import { attempt, confirmed, download, toast } from "./dialogs.js";
+import { attempt, confirmed, toast } from "./dialogs.js";
 import { byId, latestOnly, setText } from "./dom.js";
 import { showFigures } from "./figures.js";
 import { sentence } from "./format.js";

@@ -1,7 +1,7 @@
 // The snapshots that the service keeps for a session.
 
-import { read, request, sessionPath } from "./api.js";
-import { attempt, confirmed, download, toast } from "./dialogs.js";
+import { download, read, request, sessionPath } from "./api.js";
+import { attempt, confirmed, toast } from "./dialogs.js";
 import { byId, element, syncChildren } from "./dom.js";
 import { count, moment } from "./format.js";
 
