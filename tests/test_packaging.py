@@ -1,4 +1,4 @@
-"""The wheel holds the whole product, and works away from the checkout."""
+"""What is shipped: a wheel that works away from the checkout, and kafcore's public names."""
 
 import subprocess
 import sys

@@ -5,9 +5,6 @@ import socket
 import subprocess
 import sys
 
-import click
-
-from service.cli import main
 from tests.servers import ROOT
 
 
@@ -47,17 +44,6 @@ def test_trouble_is_one_line(kafserve, start_server):
             assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
             assert cause in result.stderr
     assert kafserve("list", "--url", guarded, env={"KAFSERVE_API_KEY": "secret"}).exit_code == 0
-
-
-def test_every_option_is_a_variable_and_is_documented():
-    page = (ROOT / "docs/cli.md").read_text()
-    for name, command in main.commands.items():
-        assert f"kafserve {name}" in page
-        for option in command.params:
-            if isinstance(option, click.Option):
-                flag = max(option.opts, key=len)
-                assert option.envvar == "KAFSERVE_" + flag[2:].replace("-", "_").upper()
-                assert name == "start" or flag in page
 
 
 def test_commands_load_without_the_heavy_libraries():

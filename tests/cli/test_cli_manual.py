@@ -1,18 +1,32 @@
-"""The examples of the command line's page run."""
+"""The command line's page names every option, and its examples run."""
 
 import json
 import re
 import subprocess
 import sys
 
+import click
 import pytest
 
+from service.cli import main
 from tests.servers import ROOT
+
+PAGE = (ROOT / "docs/cli.md").read_text()
+
+
+def test_every_option_is_a_variable_and_is_documented():
+    for name, command in main.commands.items():
+        assert f"kafserve {name}" in PAGE
+        for option in command.params:
+            if isinstance(option, click.Option):
+                flag = max(option.opts, key=len)
+                assert option.envvar == "KAFSERVE_" + flag[2:].replace("-", "_").upper()
+                assert name == "start" or flag in PAGE
 
 
 def test_the_examples_run(start_server, tmp_path):
     server = start_server()
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/cli.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
     script = "\n".join([f'kafserve() {{ "{sys.executable}" -m service "$@"; }}', *blocks])
     env = server.env | {"KAFSERVE_URL": server.url}
     output = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=env, text=True)

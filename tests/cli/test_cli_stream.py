@@ -126,7 +126,8 @@ def test_a_lone_column_with_decimal_commas(stream):
 
 def test_a_second_file_goes_on_by_name(stream):
     twin = kafcore.Stream()
-    stream(PLANT), twin.run(U, D)
+    stream(PLANT)
+    twin.run(U, D)
     result = stream("POWER,extra,TEMP °C,rpm\n1200,1,20,1300\n")
     assert_results(result.stdout, twin.run([[1300, 20]], [1200]))
     assert "exists with lags None, not 3" in stream(PLANT, "--lags", 3).stderr

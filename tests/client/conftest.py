@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kafclient
-from tests.client.faults import Relay
+from tests.client.relay import Relay
 
 
 @pytest.fixture

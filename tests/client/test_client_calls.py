@@ -128,7 +128,8 @@ def test_change_list_and_delete(client, name, monkeypatch):
 
 
 def test_gateway(client, name):
-    client.create(f"{name}a"), client.create(f"{name}b", lags=2)
+    client.create(f"{name}a")
+    client.create(f"{name}b", lags=2)
     tick = {f"{name}a": {"u": {"rpm": 1}, "d": 3}, f"{name}b": {"d": np.ones(2)}, "no": {"d": 1}}
     single, series, absent = client.update_many(tick).values()
     assert_same(single, kafcore.Stream().update([1], 3))

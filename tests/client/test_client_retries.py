@@ -13,6 +13,11 @@ from numpy.testing import assert_array_equal
 
 import kafclient
 import kafcore
+from service.store.sqlite import FILE_NAME
+
+
+def open_store(server):
+    return contextlib.closing(sqlite3.connect(server.data / FILE_NAME))
 
 
 @contextlib.contextmanager
@@ -122,7 +127,7 @@ def test_a_killed_server_costs_only_time(start_server, data):
         assert posted.snapshot() == streamed.snapshot()
 
 
-def test_what_a_lax_session_lost_is_sent_again(start_server, data):
+def test_what_a_session_that_is_not_durable_lost_is_sent_again(start_server, data):
     (U, D), server = data, start_server()
     twin = kafcore.Stream({"durable": False})
     expected = twin.run(U[:300], D[:300]).y
@@ -131,29 +136,24 @@ def test_what_a_lax_session_lost_is_sent_again(start_server, data):
         with streamed.stream() as stream:
             for writer in posted, stream:
                 writer.run(U[:10], D[:10])
-            posted.info(), streamed.info()
+            for session in posted, streamed:
+                session.info()  # a read waits for the disk
             # The store goes back to this moment, as if the last second had never been flushed.
             copy = sqlite3.connect(":memory:")
-            with contextlib.closing(sqlite3.connect(store_of(server))) as store:
+            with open_store(server) as store:
                 store.backup(copy)
 
             def lose():
-                with (
-                    contextlib.closing(copy),
-                    contextlib.closing(sqlite3.connect(store_of(server))) as store,
-                ):
+                with contextlib.closing(copy), open_store(server) as store:
                     copy.backup(store)
 
             for writer in posted, stream:
-                writer.update(U[10], D[10]), writer.run(U[11:20], D[11:20])
+                writer.update(U[10], D[10])
+                writer.run(U[11:20], D[11:20])
             with restarting(server, lose):
                 for writer in posted, stream:
                     assert_array_equal(writer.run(U[20:300], D[20:300]).y, expected[20:])
         assert posted.snapshot() == streamed.snapshot() == twin.snapshot()
-
-
-def store_of(server):
-    return server.data / "kafserve.db"
 
 
 def test_a_server_slower_than_the_timeout_learns_once(start_server):
@@ -173,7 +173,7 @@ def test_damage_is_not_retried_and_an_outage_ends(start_server):
     with kafclient.Client(server.url, retry_for=1e6) as client:
         session = client.create("pump", lags=1)
         server.stop()
-        with contextlib.closing(sqlite3.connect(store_of(server))) as store, store:
+        with open_store(server) as store, store:
             store.execute("UPDATE checkpoints SET snapshot = x'00'")
         server.start()
         with pytest.raises(kafclient.Damaged):

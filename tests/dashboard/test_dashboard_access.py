@@ -9,7 +9,8 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import button, create, describe, expect_charted, send, unlock
+from tests.dashboard.pages import button, expect_charted, unlock
+from tests.dashboard.sessions import create, describe, send
 from tests.servers import ROOT, Server
 
 KEY, READ_KEY = "key-that-writes", "key-that-reads"

@@ -7,17 +7,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import (
-    button,
-    create,
-    describe,
-    expect_charted,
-    figure,
-    height_of,
-    legend,
-    send,
-    wave,
-)
+from tests.dashboard.pages import button, expect_charted, figure, height_of, legend
+from tests.dashboard.sessions import create, describe, send, wave
 
 
 def number(locator):

@@ -9,17 +9,8 @@ from playwright.sync_api import expect
 
 from service.store.interface import Write
 from service.store.sqlite import FILE_NAME, SqliteStore
-from tests.dashboard.pages import (
-    answer,
-    button,
-    create,
-    describe,
-    expect_charted,
-    figure,
-    listed,
-    send,
-    wave,
-)
+from tests.dashboard.pages import answer, button, expect_charted, figure, listed
+from tests.dashboard.sessions import create, describe, send, wave
 
 MARKUP = "<img src=x onerror=alert(1)><b>it's bold</b>"
 

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from service.demo.sensors import SENSORS
-from tests.dashboard.pages import create, describe, legend, listed, send
+from tests.dashboard.pages import legend, listed
+from tests.dashboard.sessions import create, describe, send
 
 
 def wait_for_steps(server, name, count=1):
