@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib.metadata
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -38,9 +39,24 @@ def create_api() -> FastAPI:
     for router in sessions, data, snapshots, service:
         api.include_router(router)
     add_pages(api)
+    _describe_key(api)
     for kind in ServiceError, KafError, RequestValidationError, HTTPException:
         api.add_exception_handler(kind, _error_response)
     return api
+
+
+def _describe_key(app: FastAPI) -> None:
+    """Name the key in OpenAPI, so that the reference offers a field for it."""
+    generate = app.openapi
+    scheme = {"type": "http", "scheme": "bearer", "description": "Needed if the service has a key."}
+
+    def openapi() -> dict[str, Any]:
+        document = generate()
+        document["components"]["securitySchemes"] = {"key": scheme}
+        document["security"] = [{"key": []}, {}]
+        return document
+
+    app.openapi = openapi  # type: ignore[method-assign]
 
 
 def create_app(hub: Hub, guard: Guard) -> ASGIApp:

@@ -10,9 +10,16 @@ from service.cli.remote import option, with_client
 
 
 def _lags(text: str) -> int | list[int]:
-    if "," in text:
-        return [int(lag) for lag in text.split(",") if lag.strip()]
-    return int(text)
+    try:
+        return [int(lag) for lag in text.split(",") if lag.strip()] if "," in text else int(text)
+    except ValueError:
+        raise ValueError("give a count, or a list such as 1,2,24") from None
+
+
+def _params(text: str) -> dict[str, Any]:
+    if not isinstance(params := orjson.loads(text), dict):
+        raise ValueError('give a JSON object, such as {"step_size": 0.1}')
+    return params
 
 
 def _delimiter(text: str) -> str:
@@ -40,7 +47,7 @@ def _encoding(name: str) -> str:
 )
 @option("--lags", type=_lags, metavar="N", help="Past targets to add: a count, or as in 1,2,24.")
 @option("--algorithm", metavar="NAME", help="The filter. [default: auto]")
-@option("--params", type=orjson.loads, metavar="JSON", help="The filter's parameters.")
+@option("--params", type=_params, metavar="JSON", help="The filter's parameters.")
 @option("--coverage", type=float, help="Add intervals that hold this share of the targets.")
 @option("--delimiter", type=_delimiter, metavar="MARK", help="What parts the cells. [detected]")
 @option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. [detected]")

@@ -106,7 +106,7 @@ class Job:
 
     def _check_config(self, session: Session, names: list[str]) -> None:
         has = session.config
-        given = self.config | {"params": has["params"] | dict(self.config.get("params", {}))}
+        given = self.config | {"params": has["params"] | self.config.get("params", {})}
         own = has["inputs"]
         if own not in (None, len(names)) and (
             isinstance(own, int) or [*map(folded, own)] != [*map(folded, names)]

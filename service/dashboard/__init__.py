@@ -1,7 +1,6 @@
 """The static pages: the dashboard at `/` and the API reference at `/docs`."""
 
 from pathlib import Path
-from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from starlette.staticfiles import StaticFiles
@@ -45,18 +44,3 @@ def add_pages(app: FastAPI) -> None:
     for path in _PAGES:
         app.add_route(path, page, include_in_schema=False)
     app.mount("/static", files)
-    _describe_key(app)
-
-
-def _describe_key(app: FastAPI) -> None:
-    """Name the key in OpenAPI, so that the reference offers a field for it."""
-    generate = app.openapi
-    scheme = {"type": "http", "scheme": "bearer", "description": "Needed if the service has a key."}
-
-    def openapi() -> dict[str, Any]:
-        document = generate()
-        document["components"]["securitySchemes"] = {"key": scheme}
-        document["security"] = [{"key": []}, {}]
-        return document
-
-    app.openapi = openapi  # type: ignore[method-assign]

@@ -131,6 +131,8 @@ def test_a_second_file_goes_on_by_name(stream):
     result = stream("POWER,extra,TEMP °C,rpm\n1200,1,20,1300\n")
     assert_results(result.stdout, twin.run([[1300, 20]], [1200]))
     assert "exists with lags None, not 3" in stream(PLANT, "--lags", 3).stderr
+    assert "give a JSON object" in stream(PLANT, "--params", "[1]").stderr
+    assert "give a count, or a list" in stream(PLANT, "--lags", "x").stderr
     assert "exists with inputs" in stream(PLANT, "--inputs", "rpm").stderr
 
 
