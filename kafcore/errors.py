@@ -1,4 +1,4 @@
-"""Everything kafcore raises on purpose. A call that raises one of these has changed nothing."""
+"""Everything a stream raises on purpose. A call that raises one of these has changed nothing."""
 
 import difflib
 from collections.abc import Iterable

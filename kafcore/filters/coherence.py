@@ -50,32 +50,37 @@ class Coherent(NamedTuple):
         self.dictionary.predict_block(inputs, work, out)
 
     def learn(self, u: Array, d: float, y: float) -> bool:
-        terms, window = self.dictionary, len(self.targets)
+        dictionary, window = self.dictionary, len(self.targets)
         newest, count = self.seen[0] % window, min(self.seen[0] + 1, window)
         for j in range(count):
             self.errors[j] = d - y if j == newest else _error(self, j)
-            if not is_bounded(terms.rule.step_size * self.errors[j]):
+            if not is_bounded(dictionary.rule.step_size * self.errors[j]):
                 return False
 
         self.seen[0] += 1
         self.targets[newest] = d
         set_centre(self.inputs, newest, u)
-        assign(self.responses[newest], terms.similarity)
-        note_visit(terms)
+        assign(self.responses[newest], dictionary.similarity)
+        note_visit(dictionary)
         size = self.size[0]
-        if size == 0 or terms.similarity[argmin(terms.distances[:size])] <= self.coherence:
+        if (
+            size == 0
+            or dictionary.similarity[argmin(dictionary.distances[:size])] <= self.coherence
+        ):
             _admit(self, u, count)
         _project(self, count)
         return True
 
     def rescale(self, change: Rescaling) -> None:
-        terms = self.dictionary
-        terms.rescale(change)
+        dictionary = self.dictionary
+        dictionary.rescale(change)
         for j in range(min(self.seen[0], len(self.targets))):
-            change.forward_centre(self.inputs, j, terms.point)
+            change.forward_centre(self.inputs, j, dictionary.point)
             self.targets[j] = change.forward_target(self.targets[j])
             row = self.responses[j, : self.size[0]]
-            kernel_values(terms.kernel, terms.sigma, terms.centres, terms.point, row)
+            kernel_values(
+                dictionary.kernel, dictionary.sigma, dictionary.centres, dictionary.point, row
+            )
 
     def is_cramped(self) -> bool:
         return self.dictionary.is_cramped()
@@ -102,9 +107,10 @@ def _error(model: Coherent, j: int) -> float:
 
 @compiled
 def _admit(model: Coherent, u: Array, count: int) -> None:
-    terms, column = model.dictionary, model.column[:count]
-    index = add_centre(terms, u, 0.0)
-    kernel_values(terms.kernel, terms.sigma, model.inputs, u, column)
+    """Make `u` a centre with a coefficient of 0, and give it its column of H."""
+    dictionary, column = model.dictionary, model.column[:count]
+    index = add_centre(dictionary, u, 0.0)
+    kernel_values(dictionary.kernel, dictionary.sigma, model.inputs, u, column)
     for j in range(count):
         model.responses[j, index] = column[j]
         model.errors[j] = _error(model, j)  # making room changes the outputs
@@ -112,6 +118,7 @@ def _admit(model: Coherent, u: Array, count: int) -> None:
 
 @inlined
 def _project(model: Coherent, count: int) -> None:
+    """Step α towards the window's targets, unless rounding has left εI + HHᵀ singular."""
     size, system, errors = model.size[0], model.system, model.errors[:count]
     for i in range(count):
         for j in range(i, count):
@@ -123,9 +130,9 @@ def _project(model: Coherent, count: int) -> None:
         solve_factored(system, errors)
     else:
         return
-    terms = model.dictionary
+    coefficients, step_size = model.dictionary.coefficients[:size], model.dictionary.rule.step_size
     for j in range(count):
-        add_scaled(terms.coefficients[:size], terms.rule.step_size * errors[j], model.responses[j])
+        add_scaled(coefficients, step_size * errors[j], model.responses[j])
 
 
 class KNLMS(KernelAlgorithm):

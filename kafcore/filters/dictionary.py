@@ -4,7 +4,8 @@ y = Σ αᵢ κ(cᵢ, u). A sample within `radius` of its nearest centre adds η
 coefficient; any other becomes a centre with that coefficient. A step costs O(size · inputs).
 
 The papers let the dictionary grow without end. Here a full one drops the centre with the least
-|αᵢ| · densityᵢ, where density measures how many recent inputs fell near it.
+|αᵢ| · densityᵢ, where density measures how many recent inputs fell near it. KNLMS and KAP keep
+their centres in this model too.
 """
 
 import math
@@ -18,8 +19,8 @@ from kafcore.compiled.lanes import WIDTH, absolute, load, store
 from kafcore.compiled.linear import add_scaled, argmin, blend, dot
 from kafcore.filters.base import Parts, Rescaling, is_bounded, within_reach
 
-NEVER_MERGE = -1.0
-_REFITTED_CENTRES = 256
+_NEVER_MERGE = -1.0  # a radius
+_REFITTED_CENTRES, _REFIT_SWEEPS = 256, 4  # after a change of units
 
 
 class Rule(NamedTuple):
@@ -27,7 +28,7 @@ class Rule(NamedTuple):
 
     step_size: float
     max_size: int
-    radius: float = NEVER_MERGE
+    radius: float = _NEVER_MERGE
     error_sigma: float = math.inf
     risk: float = 0.0
     bilateral: bool = False
@@ -203,7 +204,7 @@ def _rescale(model: Dictionary, change: Rescaling) -> None:
     for i in range(size):
         change.forward_centre(model.centres, i, model.point)
         model.coefficients[i] = within_reach(model.coefficients[i] * change.target_gain)
-    for _ in range(4):
+    for _ in range(_REFIT_SWEEPS):
         for i in range(0, size, stride):
             model.coefficients[i] += wanted[i] - _evaluate_at_centre(model, i)
     for i in range(size):

@@ -25,7 +25,7 @@ class KLMS(KernelAlgorithm):
 
     name = "klms"
     citation = "Liu, Pokharel and Príncipe, The Kernel Least-Mean-Square Algorithm, 2008"
-    adjustable = (
+    adjustable = (  # for the whole family; each filter has only some of them
         "step_size",
         "radius",
         "error_sigma",
@@ -34,7 +34,7 @@ class KLMS(KernelAlgorithm):
         "merge_step_size",
         "forgetting",
     )
-    fixed_rule: ClassVar[dict[str, Any]] = {}
+    fixed_rule: ClassVar[dict[str, Any]] = {}  # the fields of `Rule` that no parameter sets
 
     step_size: StepSize = 0.5
     max_size: MaxSize = 4096
@@ -98,7 +98,7 @@ class KMC(KLMS):
         "Zhao, Chen and Príncipe, "
         "Kernel Adaptive Filtering with Maximum Correntropy Criterion, 2011"
     )
-    fixed_rule: ClassVar[dict[str, Any]] = {"radius": 0.0}
+    fixed_rule: ClassVar[dict[str, Any]] = {"radius": 0.0}  # so exact repeats share a centre
 
     error_sigma: Width = Field(
         2.0, description="Width σ₁ of the error kernel; with `standardize`, in target deviations."
@@ -122,7 +122,7 @@ class MKRSL(KMC):
 
     name = "mkrsl"
     citation = _QMKRSL_PAPER
-    fixed_rule: ClassVar[dict[str, Any]] = {}
+    fixed_rule: ClassVar[dict[str, Any]] = {}  # unlike KMC, it never merges
 
     step_size: StepSize = 0.4
     risk: float = Field(2.0, ge=0, le=100, description="Risk sensitivity λ.")

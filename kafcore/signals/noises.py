@@ -1,4 +1,4 @@
-"""White noises. The defaults are those of the papers' experiments."""
+"""White noises. All but the impulsive one default to the levels in the QMKRSL paper."""
 
 import numpy as np
 
