@@ -46,6 +46,10 @@ class Setting(NamedTuple):
         )
 
 
+def _lorenz(seed: int) -> Samples:
+    return lorenz_task(seed).training
+
+
 def _drifting(seed: int) -> Samples:
     return signals.drifting_channel(7000, seed=seed).equalization(taps=3)
 
@@ -54,6 +58,8 @@ def _switching(seed: int) -> Samples:
     return signals.switching_channel(12_000, seed=seed).equalization(taps=5)
 
 
-LORENZ = Setting(lambda seed: lorenz_task(seed).training, 0.1, 1, 0.4, budget=25)
-DRIFTING = Setting(_drifting, 0.1, 2, 0.3, budget=25)
-SWITCHING = Setting(_switching, 1, 1, 0.7, budget=50, features=(50, 100))
+LORENZ = Setting(_lorenz, step_size=0.1, sigma=1, squared_radius=0.4, budget=25)
+DRIFTING = Setting(_drifting, step_size=0.1, sigma=2, squared_radius=0.3, budget=25)
+SWITCHING = Setting(
+    _switching, step_size=1, sigma=1, squared_radius=0.7, budget=50, features=(50, 100)
+)

@@ -11,14 +11,27 @@ from kafcore.experiments.qmkrsl_paper import compare
 from kafcore.experiments.qmkrsl_protocol import NOISES, Setting
 from kafcore.experiments.report import Cell, Chart, Report, Table
 
-_WEAK_NOISE = partial(signals.gaussian_noise, deviation=0.1)
-IMPULSIVE = {"impulsive": Setting(_WEAK_NOISE, 1, 0.1, 1, 0.1, 1, 2, 0.1, 0.1, spike_rate=0.05)}
+IMPULSIVE = {
+    "impulsive": Setting(
+        noise=partial(signals.gaussian_noise, deviation=0.1),
+        sigma=1,
+        step_size=0.1,
+        qkmc_error_sigma=1,
+        mkrsl_step_size=0.1,
+        error_sigma=1,
+        risk=2,
+        target_step_size=0.1,
+        bilateral_step_size=0.1,
+        spike_rate=0.05,
+    )
+}
 _STEP_SIZES = [0.003, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0]
 
 
 def impulsive(seeds: Iterable[int]) -> Report:
     """The paper's four noises have no outliers, so they cannot show that a filter is robust."""
-    return Report(compare(IMPULSIVE, seeds)[:2])
+    errors, gaps, _ = compare(IMPULSIVE, seeds)
+    return Report([errors, gaps])
 
 
 def wide_kernels(seeds: Iterable[int]) -> Report:
@@ -27,7 +40,8 @@ def wide_kernels(seeds: Iterable[int]) -> Report:
         noise: setting._replace(sigma=1 / math.sqrt(2 * setting.sigma))
         for noise, setting in NOISES.items()
     }
-    return Report(compare(widened, seeds)[:2])
+    errors, gaps, _ = compare(widened, seeds)
+    return Report([errors, gaps])
 
 
 def step_sizes(

@@ -20,10 +20,10 @@ def compare(settings: Mapping[str, Setting], seeds: Iterable[int], claim: str = 
     def run(seed: int) -> Iterator[tuple[tuple[str, str], float]]:
         for noise, setting in settings.items():
             task = setting.task(seed)
-            for name in FILTERS:
-                stream = setting.filter(name)
+            streams = {name: setting.filter(name) for name in FILTERS}
+            for name, stream in streams.items():
                 yield (noise, name), float(decibels(task.final_mse(stream)))
-            yield (noise, "size"), stream.size
+            yield (noise, "size"), streams["QMKRSL"].size
 
     runs = collect(run, seeds)
     errors = {noise: {name: average(runs[noise, name]) for name in FILTERS} for noise in settings}
@@ -83,7 +83,8 @@ def quantization(seeds: Iterable[int]) -> Report:
                 streams = [setting._replace(radius=radius).filter(name) for radius in radii]
                 errors = decibels([task.final_mse(stream) for stream in streams])
                 yield (noise, name), np.resize(errors, len(_RADII))
-            yield (noise, "centres"), np.array([stream.size for stream in streams])
+                if name == "QMKRSL":
+                    yield (noise, "centres"), np.array([stream.size for stream in streams])
 
     means = {key: runs.mean(0) for key, runs in collect(run, seeds).items()}
     sizes = {noise: means[noise, "centres"] for noise in NOISES}
