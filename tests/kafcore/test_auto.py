@@ -1,11 +1,10 @@
 """`auto` on generated streams: what it learns, and what must not upset it."""
 
-import json
-
 import numpy as np
 import pytest
 
 import kafcore
+from tests.kafcore.support import rms, through_json
 
 NOISE = 0.1
 LAGS = {"lags": 8}
@@ -35,7 +34,7 @@ def outputs(u, d, config=None):
 
 
 def rmse(y, d, rows=slice(500, None)):
-    return np.sqrt(np.mean((y - d)[rows] ** 2))
+    return rms((y - d)[rows])
 
 
 def spiked(d):
@@ -264,7 +263,7 @@ def test_wild_values_leave_a_state_that_restores_identically(seed):
     stream, pieces = kafcore.Stream({"lags": 2}), []
     for piece in np.split(rows, 8):
         pieces.append(stream.run(piece[:, :3], piece[:, 3]).y)
-        stream = kafcore.restore(json.loads(json.dumps(stream.snapshot(), allow_nan=False)))
+        stream = through_json(stream)
     assert abs(whole).max() < 1e102
     np.testing.assert_array_equal(np.concatenate(pieces), whole)
 

@@ -83,7 +83,7 @@ def test_divergence_changes_nothing(algorithm):
 
 
 def test_memory_follows_the_size_not_its_limit():
-    qklms = kafcore.KLMS(max_size=2**20)
-    qklms.run(*smooth(100, inputs=5))
-    assert qklms.size == 100
-    assert qklms.nbytes < 20_000
+    klms = kafcore.KLMS(max_size=2**20)
+    klms.run(*smooth(100, inputs=5))
+    assert klms.size == 100
+    assert klms.nbytes < 20_000

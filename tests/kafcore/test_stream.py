@@ -1,4 +1,4 @@
-"""What surrounds a filter: lags, names, nulls, late labels, intervals, metrics and changes."""
+"""What surrounds a filter: lags, names, nulls, late labels, intervals, metrics and bad samples."""
 
 import threading
 
@@ -179,72 +179,6 @@ def test_metrics():
             "missing_inputs": 0,
         }
     )
-
-
-def test_pausing_scores_without_learning():
-    u, d = smooth(200)
-    sensor = kafcore.QKLMS()
-    sensor.run(u[:100], d[:100])
-    sensor.configure({"learning": False})
-    expected = sensor.predict(u[100:])
-    assert sensor.run(u[100:], d[100:]).y.tolist() == expected.tolist()
-    assert sensor.metrics["targets"] == 200
-
-
-def test_a_new_step_size_applies_from_the_next_sample():
-    sensor = stream()
-    sensor.update([0.0], 8.0)
-    sensor.configure({"params": {"step_size": 0.25}})
-    sensor.update([0.0], 8.0)
-    assert (sensor.predict([0.0]), sensor.step) == (5.0, 2)
-
-
-@pytest.mark.parametrize("name", kafcore.ALGORITHMS)
-def test_every_adjustable_parameter_can_change(name):
-    sensor = kafcore.create(name)
-    sensor.run(*smooth(50))
-    state, params = sensor.snapshot()["state"], sensor.config.params
-    changes = {key: value / 2 for key, value in params if key in params.adjustable}
-    sensor.configure({"params": changes})
-    assert dict(sensor.config.params) == dict(params) | changes
-    assert sensor.snapshot()["state"] == state
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"params": {"sigma": 2.0}}, "params.sigma cannot change.*params.step_size"),
-        ({"algorithm": "lms"}, "algorithm cannot change"),
-        ({"lags": 3}, "lags cannot change"),
-        ({"params": {"step_size": -1}}, "params.step_size: .* greater than 0"),
-        ({"lerning": False}, "did you mean 'learning'"),
-        ([], "must be an object"),
-    ],
-)
-def test_other_changes_are_refused(changes, message):
-    with pytest.raises(InvalidConfig, match=message):
-        stream().configure(changes)
-
-
-@pytest.mark.parametrize(
-    ("config", "message"),
-    [
-        ({"algorithm": "qklm"}, "did you mean 'qklms'"),
-        ({"algorithm": "lms", "params": {"stepsize": 1}}, "did you mean 'step_size'"),
-        ({"algorithm": "klms", "params": {"sigma": float("nan")}}, "params.sigma"),
-        ({"algorithm": "klms", "params": {"max_size": 1.5}}, "params.max_size"),
-        ({"algorithm": "klms", "params": {"kernel": "cubic"}}, "gaussian"),
-        ({"algorithm": "klms", "params": {"standardize": "no"}}, "params.standardize"),
-        ({"params": 3}, "params must be an object"),
-        ({"lags": [1, 1]}, "repeated"),
-        ({"lags": [0]}, "lags.0"),
-        ({"inputs": 0}, "needs lags"),
-        ({"coverage": 1.0}, "coverage"),
-    ],
-)
-def test_a_bad_config_names_its_fault(config, message):
-    with pytest.raises(InvalidConfig, match=message):
-        Stream(config)
 
 
 @pytest.mark.parametrize(

@@ -67,3 +67,8 @@ def test_a_sample_at_the_radius_merges_into_the_first_of_the_nearest_centres():
     qklms = kafcore.QKLMS(sigma=0.01, radius=1.0, step_size=1.0)
     qklms.run([[0.0], [2.0], [1.0]], [1.0, 1.0, 5.0])
     assert qklms.snapshot()["state"]["coefficients"] == [6.0, 1.0]
+
+
+@pytest.mark.parametrize(("algorithm", "size"), [("klms", 3), ("kmc", 1), ("mkrsl", 3)])
+def test_of_the_unquantised_filters_only_kmc_merges_repeats(algorithm, size):
+    assert kafcore.create(algorithm, sigma=1.0).run([[1.0]] * 3, [1.0] * 3).size[-1] == size
