@@ -25,6 +25,6 @@ stream.run(d=level[:-1])
 print(f"share of values inside their interval: {stream.metrics['coverage']:.2f}")
 
 # A snapshot is plain JSON, and its copy goes on identically.
-copy = kafcore.Stream.restore(json.loads(json.dumps(stream.snapshot())))
+copy = kafcore.restore(json.loads(json.dumps(stream.snapshot())))
 print(f"next value: {stream.update(d=level[-1]).next:.6f}")
 print(f"next value by the copy: {copy.update(d=level[-1]).next:.6f}")
