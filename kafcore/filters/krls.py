@@ -29,6 +29,7 @@ from kafcore.filters.posterior import (
     admit,
     checked_novelty,
     move_posterior,
+    reconcile,
     variance,
 )
 
@@ -70,6 +71,8 @@ class Recursion(NamedTuple):
 
     def rescale(self, change: Rescaling) -> None:
         move_posterior(self.posterior, change)
+        if self.is_tracker:
+            reconcile(self.posterior)
         if 0 < change.target_gain < 2:
             self.power[0] = min(self.power[0] * change.target_gain**2, DIVERGED)
         else:  # the old errors say nothing about the new ones

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 from kafcore.compiled.arrays import Array, enlarged, zeros
 from kafcore.compiled.jit import compiled
-from kafcore.compiled.linear import assign, blend, dot
-from kafcore.compiled.matrices import blend_outer, multiply, set_cross
+from kafcore.compiled.linear import add_scaled, assign, blend, dot
+from kafcore.compiled.matrices import blend_outer, cholesky, multiply, set_cross, solve_factored
 from kafcore.filters.base import Parts, Rescaling
 from kafcore.filters.interpolant import (
     NO_SLOT,
@@ -23,6 +23,8 @@ from kafcore.filters.interpolant import (
     place,
     project,
 )
+
+_LARGEST_EXCESS = 10.0  # of Σ over the prior; ordinary moves cause less, and it soon fades
 
 
 class Posterior(NamedTuple):
@@ -123,3 +125,28 @@ def move_posterior(posterior: Posterior, change: Rescaling) -> None:
     if change.target_gain == 0:
         for i in range(posterior.mean.size[0]):
             assign(posterior.covariance[i], posterior.prior[i])
+
+
+@compiled
+def reconcile(posterior: Posterior) -> None:
+    """Follows a move. One that squeezes centres together leaves values too rough for the kernel.
+
+    That shows as Σ far above the prior K. The values m then count as mere measurements, give or
+    take Σ: they become K(K + Σ)⁻¹m, and Σ starts again from K.
+    """
+    f, size = posterior.mean, posterior.mean.size[0]
+    excess = 0.0
+    for i in range(size):
+        excess += dot(f.inverse[i, :size], posterior.covariance[i])  # tr(K⁻¹Σ) ≤ size
+    if excess <= _LARGEST_EXCESS * size:
+        return
+    weights = f.coefficients[:size]
+    for i in range(size):
+        add_scaled(posterior.covariance[i, :size], 1.0, posterior.prior[i])
+    if cholesky(posterior.covariance, f.spare[:size]):
+        assign(weights, f.values)
+        solve_factored(posterior.covariance, weights)
+        multiply(posterior.prior, weights, f.values)
+    for i in range(size):
+        assign(posterior.covariance[i], posterior.prior[i])
+    fit(f)

@@ -140,8 +140,8 @@ class Stream:
         """The next `steps` values, each fed back as a lag of the following. Changes nothing."""
         if self.config.input_count or not self.config.lags:
             raise InvalidConfig("only a session with lags and no other inputs can forecast")
-        if steps < 1:
-            raise InvalidSample("steps must be at least 1")
+        if not isinstance(steps, int | np.integer) or steps < 1:
+            raise InvalidSample("steps must be a whole number, at least 1")
         with self._lock:
             if self._engine is None:
                 return np.zeros(steps)

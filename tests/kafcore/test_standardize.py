@@ -144,3 +144,13 @@ def test_krlst_gives_its_variance_in_the_targets_units():
     u, d = smooth(4000, noise=0.1)
     result = kafcore.KRLST().run(u, 1e6 * d + 1e9)
     assert np.mean(result.e[2000:] ** 2 / result.variance[2000:]) == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_krlst_stays_near_its_targets_when_a_plunge_squeezes_its_centres(seed):
+    random = np.random.default_rng(seed)
+    speed = np.round(63 + 3 * random.normal(size=1200))
+    speed[800:815] = np.round(20 + 8 * random.normal(size=15))
+    rows = np.lib.stride_tricks.sliding_window_view(speed, 9)
+    y = kafcore.KRLST().run(rows[:, :-1], rows[:, -1]).y[700:]
+    assert np.abs(y - np.clip(y, speed.min(), speed.max())).max() < np.ptp(speed) / 2

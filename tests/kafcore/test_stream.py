@@ -55,8 +55,9 @@ def test_forecast_needs_lags_alone():
     assert stream(lags=2).forecast(3).tolist() == [0, 0, 0]
     with pytest.raises(InvalidConfig, match="no other inputs"):
         stream(lags=2, inputs=1).forecast(3)
-    with pytest.raises(InvalidSample, match="at least 1"):
-        stream(lags=2).forecast(0)
+    for steps in 0, 2.5:
+        with pytest.raises(InvalidSample, match="a whole number, at least 1"):
+            stream(lags=2).forecast(steps)
 
 
 def test_inputs_by_name_in_every_form():
