@@ -29,6 +29,7 @@ from kafcore.compiled.arrays import Array
 from tests.kafcore import twins
 
 WIDTHS = (1, 5, 32, 256)
+WIDTH_HEADINGS = [f"{inputs} input" + "s" * (inputs > 1) for inputs in WIDTHS]
 LINEAR, RECURSIVE = ("lms", "nlms", "rls"), ("krls", "krlst", "swkrls", "fbkrls")
 ROWS, ROUNDS = 1000, 3
 
@@ -171,7 +172,7 @@ def against_numpy(algorithm: str, size: int, inputs: int) -> str:
 
 def every_filter() -> None:
     title = "A step of `run`; times quicker than NumPy through `run` / `update` / `predict`"
-    table(title, "filter", "size", *(f"{inputs} inputs" for inputs in WIDTHS))
+    table(title, "filter", "size", *WIDTH_HEADINGS)
     for algorithm in sorted(kafcore.ALGORITHMS.keys() - {"auto"}):
         sizes = [0] if algorithm in LINEAR else [32, 200] if algorithm in RECURSIVE else [50, 1000]
         for size in sizes:
@@ -181,7 +182,7 @@ def every_filter() -> None:
 
 def linear_batches() -> None:
     title = "Batch `predict` of a linear filter: times quicker than BLAS"
-    table(title, "units", "rows", *(f"{inputs} inputs" for inputs in WIDTHS))
+    table(title, "units", "rows", *WIDTH_HEADINGS)
     for standardize, count in itertools.product((False, True), (1000, 100_000)):
         ratios = []
         for inputs in WIDTHS:
@@ -254,7 +255,7 @@ def other_libraries() -> None:
         for key, job in kernel_rivals(u[:200], d[:200]).items():
             cells.setdefault(key, []).append(against(key[0], 32, u, d, job))
     title = "Times quicker than other libraries through `run` / `update`"
-    table(title, "filter", "rival", *(f"{inputs} inputs" for inputs in WIDTHS))
+    table(title, "filter", "rival", *WIDTH_HEADINGS)
     for (algorithm, rival), row in cells.items():
         line(f"`{algorithm}`", rival, *row)
 

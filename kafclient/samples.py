@@ -97,8 +97,10 @@ def is_one_row(u: Any, d: Any = None) -> bool:
     """A flat `u` is always one row."""
     if u is None:
         return not hasattr(d, "__len__")
-    if isinstance(u, Mapping | list | tuple):
-        return not hasattr(next(iter(u.values() if isinstance(u, Mapping) else u), 0), "__len__")
+    if isinstance(u, (list, tuple)):
+        return not (u and hasattr(u[0], "__len__"))
+    if isinstance(u, Mapping):
+        return is_one_row(list(u.values()))
     return len(getattr(u, "shape", ())) < 2
 
 
