@@ -158,14 +158,14 @@ def against_numpy(algorithm: str, size: int, inputs: int) -> str:
     kind = twins.Dictionary if algorithm == "qklms_fb" else None
     twin = twins.twin_of(stream.snapshot(arrays=True), kind)
     blas, count = blas_predictor(twin), 200 if size * max(size, inputs) > 20_000 else ROWS
-    repeats = 1 if size else 20  # a linear filter's batch is over before the caches are warm
-    run, update, numpy_step, predict, numpy_predict = race(
+    run, update, numpy_step = race(
         (lambda: stream.run(u[:count], d[:count]), count),
         row_by_row(stream.update, u[::-1], d[::-1], count // 4),
         row_by_row(twin.update, u, d, count // 10),
-        repeated(stream.predict, u, repeats),
-        repeated(blas, u, repeats),
     )
+    repeats = 1 if size else 20  # a linear filter's batch is over before the caches are warm
+    batches = (repeated(way, u, repeats) for way in (stream.predict, blas))
+    predict, numpy_predict = race(*batches, rounds=9)
     ratios = numpy_step / run, numpy_step / update, numpy_predict / predict
     return f"{run:.3g} µs; " + " / ".join(f"{ratio:.{int(ratio < 10)}f}" for ratio in ratios)
 

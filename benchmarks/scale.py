@@ -21,6 +21,8 @@ from benchmarks import load
 from benchmarks.service import BATCHES, CONFIGS, SINGLES
 from tests.servers import Server
 
+FRAMES = [load.frame(load.as_binary(batch), binary=True) for batch in BATCHES]
+
 
 def report(what: str, figure: str) -> None:
     print(f"| {what} | {figure} |", flush=True)
@@ -73,7 +75,7 @@ def many_sessions(server: Server) -> None:
     )
 
     def listing(limit: int) -> float:
-        return seconds(lambda: server.http.get(f"/v1/sessions?limit={limit}").raise_for_status(), 3)
+        return seconds(lambda: server.http.get(f"/v1/sessions?limit={limit}").raise_for_status(), 9)
 
     compare("Listing sessions", 1000, listing)
     before, started = memory(server), time.perf_counter()
@@ -91,10 +93,9 @@ def many_sessions(server: Server) -> None:
 
 def long_run(server: Server) -> None:
     put(server, "long", CONFIGS["klms_rfn"])
-    frames = [load.frame(load.as_binary(batch), binary=True) for batch in BATCHES]
     for goal in 10_000_000, 100_000_000:
         while (step := server.http.get("/v1/sessions/long").json()["step"]) < goal:
-            load.stream(server.port, "/v1/sessions/long/stream", frames, 10, 1)
+            load.stream(server.port, "/v1/sessions/long/stream", FRAMES, 10, 1)
         sizes = f"{memory(server) / 1e6:.0f} MB of memory, {disk(server) / 1e6:.0f} MB of disk"
         report(f"After {step / 1e6:.0f} million samples", sizes)
 
@@ -162,6 +163,7 @@ def floods(server: Server) -> None:
             list(map(load.frame, SINGLES)),
             100_000,
         ),
+        "pipelined binary frames": (load.stream, "/v1/sessions/loud/stream", FRAMES, 100),
         "15 MB JSON batches": posting("loud", load.as_json(rows)),
         "14 MB arrays of samples": posting("loud", json.dumps(singles).encode()),
         "binary batches of 130,000 to `auto`": posting(
