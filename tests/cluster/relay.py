@@ -49,5 +49,7 @@ class Relay(socketserver.ThreadingTCPServer):
             self.release.wait(60)
         if fault != "before":
             server.sendall(commit)
+            while fault == "after" and server not in select.select([client, server], [], [])[0]:
+                server.sendall(client.recv(2**20))  # the rest of a long commit
             server.recv(2**20)
             self.delivered.set()
