@@ -46,8 +46,6 @@ class Position:
         return Info.from_json(await self.link.call("GET", self.path))
 
     def messages(self, samples: Samples, most_rows: int) -> list[Message]:
-        if samples.is_single:
-            return [Message(samples)]
         whole = self.compact(Message(samples))
         pieces = whole.samples.pieces(most_rows, whole.is_binary)
         return [Message(piece, whole.is_binary) for piece in pieces]

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple, Self
 
 from kafcore.compiled.arrays import Array, enlarged, zeros
-from kafcore.compiled.jit import compiled
+from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.linear import add_scaled, assign, blend, dot
 from kafcore.compiled.matrices import blend_outer, cholesky, multiply, set_cross, solve_factored
 from kafcore.filters.base import Parts, Rescaling
@@ -123,8 +123,14 @@ def move_posterior(posterior: Posterior, change: Rescaling) -> None:
     move(posterior.mean, change)
     fill_gram(posterior.mean, posterior.mean.ridge, posterior.prior)
     if change.target_gain == 0:
-        for i in range(posterior.mean.size[0]):
-            assign(posterior.covariance[i], posterior.prior[i])
+        _forget_certainty(posterior)
+
+
+@inlined
+def _forget_certainty(posterior: Posterior) -> None:
+    """Σ = K"""
+    for i in range(posterior.mean.size[0]):
+        assign(posterior.covariance[i], posterior.prior[i])
 
 
 @compiled
@@ -147,6 +153,5 @@ def reconcile(posterior: Posterior) -> None:
         assign(weights, f.values)
         solve_factored(posterior.covariance, weights)
         multiply(posterior.prior, weights, f.values)
-    for i in range(size):
-        assign(posterior.covariance[i], posterior.prior[i])
+    _forget_certainty(posterior)
     fit(f)

@@ -109,9 +109,10 @@ class Engine:
         (count, columns), address = rows.shape, self._plan.address
         y = np.empty(count)
         if self._is_linear:
-            bare = rows if columns == self.inputs else rows[:, :-1].copy()
-            if self.inputs == self._width and predict_batch(address, bare, y):
-                return y
+            if self.inputs == self._width:  # no lags
+                bare = rows if columns == self.inputs else rows[:, :-1].copy()
+                if predict_batch(address, bare, y):
+                    return y
         elif predict_batch and count >= 4 * ROWS:
             terms = self._algorithm.terms(int(self.state.model.size[0]))
             if predict_batch(address, rows, y, Work.create(count, self._width, terms)):

@@ -53,7 +53,8 @@ async def answer_gateway(hub: Hub, body: bytes) -> bytes:
 
     rows = 0
     for name, text in messages.items():
-        session, message = hub.at_hand(name), _small_and_valid(hub, text)
+        session = hub.at_hand(name)
+        message = _small_and_valid(hub, text) if session else None
         if (
             session
             and message

@@ -28,11 +28,18 @@ async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
 
 
 async def respond(
-    send: Send, status: int, body: bytes, media_type: bytes, *more: tuple[bytes, bytes]
+    scope: Scope,
+    send: Send,
+    status: int,
+    body: bytes,
+    media_type: bytes,
+    *more: tuple[bytes, bytes],
 ) -> None:
+    """Answer a request, or deny a WebSocket."""
+    prefix = "websocket." * (scope["type"] == "websocket")
     headers = [(b"content-type", media_type), (b"content-length", b"%d" % len(body)), *more]
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+    await send({"type": f"{prefix}http.response.start", "status": status, "headers": headers})
+    await send({"type": f"{prefix}http.response.body", "body": body})
 
 
 def is_long(message: Message) -> bool:
@@ -50,10 +57,6 @@ def outcome_reply(hub: Hub, outcome: Outcome, form: Form) -> bytes:
 
 
 async def refuse(hub: Hub, scope: Scope, send: Send, error: ServiceError) -> None:
-    """Answer a request, or deny a WebSocket, with the error body."""
-    prefix, body = "websocket." * (scope["type"] == "websocket"), error_reply(hub, error)
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-    if error.status == 401:
-        headers.append((b"www-authenticate", b"Bearer"))
-    await send({"type": f"{prefix}http.response.start", "status": error.status, "headers": headers})
-    await send({"type": f"{prefix}http.response.body", "body": body})
+    challenge = [(b"www-authenticate", b"Bearer")] * (error.status == 401)
+    body = error_reply(hub, error)
+    await respond(scope, send, error.status, body, b"application/json", *challenge)

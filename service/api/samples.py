@@ -26,7 +26,7 @@ async def post_samples(hub: Hub, name: str, scope: Scope, receive: Receive, send
     started, form = time.perf_counter(), form_of(dict(scope["headers"]).get(b"content-type", b""))
     reply, form, is_repeat = await answer(hub, name, body, form)
     hub.metrics.http_seconds.observe(time.perf_counter() - started)
-    await respond(send, 200, reply, media_type(form), *_REPEAT * is_repeat)
+    await respond(scope, send, 200, reply, media_type(form), *_REPEAT * is_repeat)
 
 
 async def answer(hub: Hub, name: str, body: bytes, form: Form) -> tuple[bytes, Form, bool]:
