@@ -18,10 +18,8 @@ import numpy as np
 
 import kafclient
 from benchmarks import load
-from benchmarks.service import BATCHES, CONFIGS, SINGLES
+from benchmarks.service import BINARY_FRAMES, CONFIGS, SINGLE_FRAMES, SINGLES
 from tests.servers import Server
-
-FRAMES = [load.frame(load.as_binary(batch), binary=True) for batch in BATCHES]
 
 
 def report(what: str, figure: str) -> None:
@@ -95,7 +93,7 @@ def long_run(server: Server) -> None:
     put(server, "long", CONFIGS["klms_rfn"])
     for goal in 10_000_000, 100_000_000:
         while (step := server.http.get("/v1/sessions/long").json()["step"]) < goal:
-            load.stream(server.port, "/v1/sessions/long/stream", FRAMES, 10, 1)
+            load.stream(server.port, "/v1/sessions/long/stream", BINARY_FRAMES, 10, 1)
         sizes = f"{memory(server) / 1e6:.0f} MB of memory, {disk(server) / 1e6:.0f} MB of disk"
         report(f"After {step / 1e6:.0f} million samples", sizes)
 
@@ -160,10 +158,10 @@ def floods(server: Server) -> None:
         "pipelined samples": (
             load.stream,
             "/v1/sessions/loud/stream",
-            list(map(load.frame, SINGLES)),
+            SINGLE_FRAMES,
             100_000,
         ),
-        "pipelined binary frames": (load.stream, "/v1/sessions/loud/stream", FRAMES, 100),
+        "pipelined binary frames": (load.stream, "/v1/sessions/loud/stream", BINARY_FRAMES, 100),
         "15 MB JSON batches": posting("loud", load.as_json(rows)),
         "14 MB arrays of samples": posting("loud", json.dumps(singles).encode()),
         "binary batches of 130,000 to `auto`": posting(

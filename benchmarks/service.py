@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import socket
 import statistics
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from benchmarks import load
-from tests.servers import Server
+from tests.servers import Server, free_port
 
 CONFIGS = {
     "klms_rfn": {"algorithm": "klms_rfn", "params": {"features": 50}},
@@ -21,6 +20,8 @@ CONFIGS = {
 ROWS = load.samples(16_000)
 SINGLES = [load.as_json(row) for row in ROWS[:4000]]
 BATCHES = [ROWS[start : start + 1000] for start in range(0, len(ROWS), 1000)]
+SINGLE_FRAMES = [load.frame(body) for body in SINGLES]
+BINARY_FRAMES = [load.frame(load.as_binary(batch), binary=True) for batch in BATCHES]
 
 
 def http_singles(port: int, prefix: str, seconds: float) -> load.Run:
@@ -49,19 +50,16 @@ def gateway(port: int, prefix: str, seconds: float) -> load.Run:
 
 
 def socket_pipelined(port: int, prefix: str, seconds: float) -> load.Run:
-    frames = list(map(load.frame, SINGLES))
-    return load.stream(port, f"/v1/sessions/{prefix}0/stream", frames, 1000, seconds)
+    return load.stream(port, f"/v1/sessions/{prefix}0/stream", SINGLE_FRAMES, 1000, seconds)
 
 
 def socket_batches(port: int, prefix: str, seconds: float) -> load.Run:
-    binary = prefix != "peer"
-    frames = [load.frame((load.as_binary if binary else load.as_json)(b), binary) for b in BATCHES]
+    frames = [load.frame(load.as_json(b)) for b in BATCHES] if prefix == "peer" else BINARY_FRAMES
     return load.stream(port, f"/v1/sessions/{prefix}0/stream", frames, 10, seconds)
 
 
 def socket_in_turn(port: int, prefix: str, seconds: float, session: str = "0") -> load.Run:
-    frames = list(map(load.frame, SINGLES))
-    return load.stream(port, f"/v1/sessions/{prefix}{session}/stream", frames, 1, seconds)
+    return load.stream(port, f"/v1/sessions/{prefix}{session}/stream", SINGLE_FRAMES, 1, seconds)
 
 
 CASES: list[tuple[str, Callable[[int, str, float], load.Run], int]] = [
@@ -77,8 +75,7 @@ CASES: list[tuple[str, Callable[[int, str, float], load.Run], int]] = [
 
 @contextlib.contextmanager
 def peer() -> Iterator[int]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     command = ["-m", "uvicorn", "benchmarks.peer:app", "--no-access-log", "--log-level", "error"]
     with subprocess.Popen([sys.executable, *command, "--port", str(port)]) as process:
         try:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.servers import ROOT, Server
+from tests.servers import ROOT, Server, free_port
 
 _POSTGRES_FOLDERS = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
 _PATH = os.pathsep.join([*_POSTGRES_FOLDERS, os.environ["PATH"], "/usr/sbin"])
@@ -30,11 +30,6 @@ def unprivileged():
         return {}
     nobody = pwd.getpwnam("nobody")
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Daemon:

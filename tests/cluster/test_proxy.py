@@ -14,7 +14,8 @@ from websockets.sync.client import connect
 
 from kafcore import Stream
 from tests.cluster.fixtures import require
-from tests.cluster.parts import KEY, NGINX, Nginx, free_port
+from tests.cluster.parts import KEY, NGINX, Nginx
+from tests.servers import free_port
 from tests.service.support import metric
 
 SAMPLE = {"u": [1, 2], "d": 3}
