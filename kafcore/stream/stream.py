@@ -14,7 +14,7 @@ from kafcore.stream.engine import Engine
 from kafcore.stream.labels import Pending
 from kafcore.stream.metrics import TALLY_SHAPE, summarize
 from kafcore.stream.results import Result
-from kafcore.stream.samples import (
+from kafcore.stream.rows import (
     Batch,
     Row,
     fill_row,

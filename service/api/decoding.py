@@ -12,7 +12,7 @@ import numpy as np
 
 from kafcore import Config, KafError
 from kafcore.errors import DimensionMismatch, InvalidSample
-from kafcore.stream.samples import Batch, is_one_row, many_rows, one_row
+from kafcore.stream.rows import Batch, is_one_row, many_rows, one_row
 from service.api.columns import read_columns
 from service.api.encoding import Form
 from service.api.parsing import parse

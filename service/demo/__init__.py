@@ -10,7 +10,7 @@ import numpy as np
 
 from kafcore import Stream
 from kafcore.compiled.arrays import Array
-from kafcore.stream.samples import Batch
+from kafcore.stream.rows import Batch
 from service.demo.sensors import SENSORS, Sensor
 from service.demo.store import DemoStore
 from service.errors import ServiceError

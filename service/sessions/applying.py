@@ -7,7 +7,7 @@ import numpy as np
 
 from kafcore import KafError, Stream
 from kafcore.compiled.arrays import Array
-from kafcore.stream.samples import Batch
+from kafcore.stream.rows import Batch
 from service import errors
 from service.errors import ServiceError
 from service.sessions.limits import check_config

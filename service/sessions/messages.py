@@ -8,7 +8,7 @@ import numpy as np
 
 from kafcore import Config
 from kafcore.compiled.arrays import Array
-from kafcore.stream.samples import Batch
+from kafcore.stream.rows import Batch
 from service.errors import ServiceError
 
 

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from kafcore import KafError, Stream
-from kafcore.stream.samples import Batch
+from kafcore.stream.rows import Batch
 from service.sessions.packing import Damage, unpack_entries, unpack_snapshot
 from service.store.interface import Stored
 

@@ -9,7 +9,7 @@ import pytest
 
 import kafcore
 from kafcore.errors import DimensionMismatch, InvalidSample
-from kafcore.stream.samples import Batch
+from kafcore.stream.rows import Batch
 from tests.kafcore.support import NAMED, small, smooth, through_json
 
 CONFIGS = {"auto": {}} | {
