@@ -12,6 +12,7 @@ _LENGTH = 12_000  # samples before a recording repeats
 
 
 class Sensor(NamedTuple):
+    about: str
     config: dict[str, Any]
     record: Callable[[], Array]  # rows of the inputs, then the target
 
@@ -52,9 +53,19 @@ def _temperature() -> Array:
 
 
 SENSORS = {
-    "demo-flow": Sensor({"inputs": 0, "lags": 10, "coverage": 0.9}, _flow),
-    "demo-pump": Sensor({"inputs": ["rpm", "valve"], "coverage": 0.9}, _pump),
+    "demo-flow": Sensor(
+        "A chaotic flow, predicted from its own past.",
+        {"inputs": 0, "lags": 10, "coverage": 0.9},
+        _flow,
+    ),
+    "demo-pump": Sensor(
+        "A pump's power, predicted from its speed and its valve.",
+        {"inputs": ["rpm", "valve"], "coverage": 0.9},
+        _pump,
+    ),
     "demo-temperature": Sensor(
-        {"inputs": 0, "lags": [1, 2, 3, 24], "coverage": 0.95}, _temperature
+        "A temperature with a daily cycle.",
+        {"inputs": 0, "lags": [1, 2, 3, 24], "coverage": 0.95},
+        _temperature,
     ),
 }
