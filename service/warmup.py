@@ -4,40 +4,40 @@ import contextlib
 import os
 import subprocess
 import sys
-import zlib
 from collections.abc import Iterator
-from pathlib import Path
 
 import filelock
 
 import kafcore
-from kafcore.compiled.jit import cache_folder, cpu_features
-from service.api.columns import compile_reader
+from kafcore.compiled import cache
+from kafcore.compiled.sources import fingerprint
 
 
-def _marker() -> Path:
-    """Exists once all is compiled. numba keeps code apart by path, Python and CPU; so does this."""
-    target = f"{kafcore.__file__} {sys.version} {cpu_features()}"
-    return cache_folder() / f"complete-{zlib.crc32(target.encode()):08x}"
+def _marker() -> str:
+    """The name of a file that is in the cache once all is compiled."""
+    filters = (algorithm.__module__ for algorithm in kafcore.ALGORITHMS.values())
+    return f"complete_{fingerprint(['kafcore', *filters])}"
 
 
 def compile_all() -> None:
     # The service itself starts with the default, so that comes last here.
     for name in sorted(kafcore.ALGORITHMS, key=lambda name: (name == "auto", "klms" not in name)):
         kafcore.create(name).compile()
-    compile_reader()
-    _marker().touch()
+    cache.write(_marker(), b"complete")
 
 
 @contextlib.contextmanager
 def warming_in_background() -> Iterator[None]:
-    """Compiling holds the interpreter's lock, so what is not yet needed is compiled elsewhere."""
-    if _marker().exists():
+    """Compiling holds the interpreter's lock, so what is not yet needed is compiled elsewhere.
+
+    With KAFCORE_WARM_UP=0, each filter is compiled only when a session first needs it.
+    """
+    is_off = os.environ.get("KAFCORE_WARM_UP") == "0"
+    if is_off or os.access(cache.cache_folder() / _marker(), os.F_OK):
         yield
         return
-    environment = os.environ | {"KAFCORE_CACHE": str(cache_folder().parent)}
     command = [sys.executable, "-P", "-m", __name__]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             yield
         finally:
@@ -46,6 +46,6 @@ def warming_in_background() -> Iterator[None]:
 
 if __name__ == "__main__":
     os.nice(10)
-    alone = filelock.FileLock(cache_folder() / "lock", blocking=False)
+    alone = filelock.FileLock(cache.cache_folder() / "lock", blocking=False)
     with contextlib.suppress(filelock.Timeout), alone:
         compile_all()

@@ -1,24 +1,19 @@
-"""How kafcore compiles: the options, the disk cache, and methods on tuples of arrays."""
+"""How kafcore compiles: the options, entry points, and methods on tuples of arrays."""
 
-import atexit
 import functools
-import hashlib
 import logging
-import os
-import shutil
-import tempfile
-import threading
 import types
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import overload_method
 
+from kafcore.compiled import cache
+from kafcore.compiled.cache import cache_folder as cache_folder
 from kafcore.compiled.linking import CalleeCompiler, EntryCompiler
+from kafcore.compiled.sources import digest, fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,7 +27,6 @@ OPTIONS = {
 }
 
 log = logging.getLogger("kafcore")
-_compiling = threading.Lock()
 
 
 def compiled(function: Function) -> Function:
@@ -66,25 +60,35 @@ def entry_point(function: Function, label: str, *example: Any) -> Function:
     """Machine code for `function`, callable from Python with arguments typed like `example`.
 
     The result skips numba's dispatch, so callers must pass C-contiguous arrays of those very
-    types. Each label has its own cache file: numba can mix up the signatures in a shared one when
-    two processes compile at once.
+    types. It is cached under the source of the function's and the arguments' modules.
     """
-    name = f"{function.__name__}_{label}"
+    signature = tuple(numba.typeof(argument) for argument in example)
+    classes = [kind for argument in signature for kind in _classes(argument)]
+    sources = fingerprint({__name__, function.__module__, *(kind.__module__ for kind in classes)})
+    name = (
+        f"{function.__name__}_{label}_{digest((sources, function.__module__, signature, classes))}"
+    )
+    if sources and (code := cache.load(name)):
+        return cast(Function, code)
+    _announce(label)
+    # Symbols are named after the function, and those loaded from the cache must not clash.
     twin = types.FunctionType(function.__code__, function.__globals__, name)
     twin.__qualname__ = name
-    signature = tuple(numba.typeof(argument) for argument in example)
-    with _compiling:
-        folder = cache_folder()
-        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            dispatcher = numba.njit(
-                cache=True, nogil=True, **OPTIONS | {"pipeline_class": EntryCompiler}
-            )(twin)
-        finally:
-            numba.config.CACHE_DIR = theirs
-    if not any(Path(dispatcher.stats.cache_path).glob(f"*.{name}-*.nbi")):
-        _announce(label)
-    return cast(Function, dispatcher.compile(signature))
+    dispatcher = numba.njit(nogil=True, **OPTIONS | {"pipeline_class": EntryCompiler})(twin)
+    code = dispatcher.compile(signature)
+    if sources:
+        cache.save(name, dispatcher.overloads[signature])
+    return cast(Function, code)
+
+
+def _classes(kind: Any) -> Iterator[type]:
+    """The NamedTuples within a numba type, whose methods compiled code may call."""
+    kind = getattr(kind, "group", kind)  # that of a plan
+    if isinstance(kind, numba.types.BaseNamedTuple):
+        yield kind.instance_class
+    if isinstance(kind, numba.types.BaseTuple):
+        for member in kind:
+            yield from _classes(member)
 
 
 @functools.cache
@@ -96,22 +100,3 @@ def cpu_features() -> str:
     """Those that numba compiles for, such as "+avx2,-avx512f"."""
     chosen = numba.config.CPU_FEATURES
     return str(get_host_cpu_features() if chosen is None else chosen)
-
-
-@functools.cache
-def cache_folder() -> Path:
-    """A writable folder named after all of kafcore's source: numba overlooks edits to callees."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(source.read_bytes())
-    root = os.environ.get("KAFCORE_CACHE") or platformdirs.user_cache_dir("kafcore")
-    folder = Path(root, digest.hexdigest()[:16])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        log.warning("cannot write to %s; set KAFCORE_CACHE to keep compiled code", root)
-        folder = Path(tempfile.mkdtemp(prefix="kafcore-"), folder.name)
-        folder.mkdir()
-        atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
-    return folder

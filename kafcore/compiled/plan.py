@@ -46,6 +46,10 @@ class _PlanType(types.Type):
         self.group = group
         super().__init__(f"Plan({group})")
 
+    @property
+    def key(self) -> Any:
+        return self.group
+
 
 register_model(_PlanType)(models.OpaqueModel)
 
