@@ -49,7 +49,7 @@ def serve(settings: Settings) -> None:
         key = required_key(settings)
         if key and not settings.api_key:
             log.info("clients need a key; `kafserve key` prints it")
-        with warming_in_background():
+        with contextlib.nullcontext() if settings.compile_on_demand else warming_in_background():
             uvloop.run(_run(settings, store, key, listener))
     log.info("stopped")
 
@@ -82,7 +82,8 @@ async def _run(settings: Settings, store: Store, key: str | None, listener: sock
 
 async def _get_ready(hub: Hub) -> None:
     try:
-        await hub.compile(Stream())
+        if not hub.settings.compile_on_demand:
+            await hub.compile(Stream())
         await asyncio.to_thread(compile_reader)
     except Exception:
         log.exception("the default filter does not compile")

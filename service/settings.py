@@ -22,6 +22,9 @@ class Settings(BaseModel):
         None, repr=False, description="A postgresql:// URL, to share sessions among replicas."
     )
     demo: bool = Field(False, description="Feed a few generated streams, which are not stored.")
+    compile_on_demand: bool = Field(
+        False, description="Compile each filter at its first use, and none at the start."
+    )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="The least severe messages to log."
     )

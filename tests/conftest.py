@@ -8,6 +8,8 @@ from tests.servers import Server
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+Server.defaults = {"compile_on_demand": True}  # most tests need one filter, or none
+
 _numbers = itertools.count()
 
 

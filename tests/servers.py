@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import ClassVar
 
 import httpx
 from websockets.sync.client import connect
@@ -26,14 +27,17 @@ class Server:
     Keywords are settings. `prefix` goes before the command, as for strace.
     """
 
+    defaults: ClassVar[dict] = {}
+
     def __init__(self, folder, *, prefix=(), env=None, **settings):
         self.folder, self.prefix, self.port = Path(folder), list(prefix), 0
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data = Path(settings.setdefault("data", self.folder / "data"))
+        settings = self.defaults | settings
         self.key = settings.get("api_key")
         self.env = {name: value for name, value in os.environ.items() if "KAFSERVE_" not in name}
         self.env |= {f"KAFSERVE_{name.upper()}": str(value) for name, value in settings.items()}
-        self.env |= {"PYTHONPATH": str(ROOT)} | (env or {})
+        self.env |= {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""} | (env or {})
         self.process = self.http = None
 
     @property

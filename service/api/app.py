@@ -20,6 +20,7 @@ from service.api.session_routes import data, sessions
 from service.api.snapshot_routes import snapshots
 from service.api.sockets import Sockets
 from service.dashboard import add_pages
+from service.demo.routes import demo
 from service.errors import ServiceError
 from service.sessions.hub import Hub
 
@@ -36,7 +37,7 @@ def create_api() -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for router in sessions, data, snapshots, service:
+    for router in sessions, data, snapshots, service, demo:
         api.include_router(router)
     add_pages(api)
     _describe_key(api)

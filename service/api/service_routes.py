@@ -38,7 +38,7 @@ async def live() -> Response:
 @service.get("/health/ready", response_model=schemas.Health)
 async def ready(hub: TheHub) -> Response:
     """Answers 200 once the default filter is compiled, while the store can be read."""
-    if not hub.compiled:
+    if not (hub.compiled or hub.settings.compile_on_demand):
         message = "compiling the filters, which takes up to half a minute at the first start"
         raise ServiceError(503, "compiling", message)
     await asyncio.to_thread(hub.store.count)

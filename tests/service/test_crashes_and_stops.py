@@ -140,7 +140,9 @@ def test_a_stop_does_not_wait_for_stuck_clients_or_a_long_batch(start_server):
 
 
 def test_a_first_start_is_alive_and_can_be_stopped_while_it_compiles(tmp_path):
-    server = Server(tmp_path, env={"KAFCORE_CACHE": str(tmp_path / "cold")})
+    server = Server(
+        tmp_path, env={"KAFCORE_CACHE": str(tmp_path / "cold")}, compile_on_demand=False
+    )
     try:
         server.start(wait_until_ready=False).wait_for_log("INFO compiling")
         assert server.http.get("/health/live").is_success
