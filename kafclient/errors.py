@@ -1,6 +1,6 @@
 """Everything kafclient raises on purpose."""
 
-from typing import Any
+from typing import Any, Self
 
 import orjson
 
@@ -12,10 +12,25 @@ class KafserveError(Exception):
     """How many rows of a batch that was cut into messages were answered before the fault."""
 
     def __init__(
-        self, message: str, code: str = "", status: int | None = None, step: int | None = None
+        self,
+        message: str,
+        code: str = "",
+        status: int | None = None,
+        step: int | None = None,
+        row: int | None = None,
     ) -> None:
+        """`row` is the row at fault in a batch, from 0; `reason` is the message without it."""
+        self.code, self.status, self.step, self.row = code, status, step, row
+        self.reason = message.removeprefix(f"row {row}: ")
         super().__init__(message)
-        self.code, self.status, self.step = code, status, step
+
+    def after(self, applied: int) -> Self:
+        """This error, of a message that followed `applied` rows of its batch."""
+        if applied and not self.applied:
+            self.applied, self.row = applied, None if self.row is None else self.row + applied
+            place = "" if self.row is None else f"row {self.row}: "
+            self.args = (f"{place}{self.reason} (the first {applied} rows were applied)",)
+        return self
 
 
 class InvalidRequest(KafserveError, ValueError):
@@ -78,7 +93,7 @@ def from_body(body: Any, status: int | None = None) -> KafserveError:
     """The exception for an error body. Socket frames and a gateway's members have no status."""
     error = body["error"]
     kind = _BY_CODE.get(error["code"]) or _BY_STATUS.get(status, KafserveError)
-    return kind(error["message"], error["code"], status, error.get("step"))
+    return kind(error["message"], error["code"], status, error.get("step"), error.get("row"))
 
 
 def from_response(status: int, content: bytes, url: str) -> KafserveError:
@@ -89,5 +104,5 @@ def from_response(status: int, content: bytes, url: str) -> KafserveError:
         return kind(f"{url} answered with HTTP status {status}", "http_error", status)
 
 
-def invalid(message: str, code: str = "invalid_sample") -> InvalidRequest:
-    return InvalidRequest(message, code)
+def invalid(message: str, code: str = "invalid_sample", row: int | None = None) -> InvalidRequest:
+    return InvalidRequest(message if row is None else f"row {row}: {message}", code, row=row)

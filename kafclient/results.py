@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +34,7 @@ class Result(tuple[Any, Any]):
     upper: Any = None
     outlier: Any = None
     variance: Any = None
+    ignored: Any = None
 
     @classmethod
     def of(cls, values: dict[str, Any]) -> Self:
@@ -76,8 +77,9 @@ def as_arrays(columns: dict[str, Any]) -> dict[str, Any]:
 class _Described:
     @classmethod
     def from_json(cls, reply: dict[str, Any]) -> Self:
-        # A later service may say more than this client knows.
-        return cls(**{field.name: reply[field.name] for field in fields(cls)})  # type: ignore[arg-type]
+        described = cls.__new__(cls)
+        vars(described).update(reply)  # a later service may say more than this client knows
+        return described
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ class Info(_Described):
     size: int
     updated_at: float
     metrics: dict[str, Any]
+    latest_t: float | None = None
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,13 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 import orjson
 
+from service.cli.printing import figure, print_table
 from service.cli.remote import option, with_client
 
 if TYPE_CHECKING:
     from kafclient import Client, Info
 
 _HEADINGS = ["name", "algorithm", "step", "size", "rmse", "skill", "updated"]
-
-
-def figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.4g}"
 
 
 def _cells(info: Info) -> list[str]:
@@ -47,10 +44,8 @@ def list_sessions(client: Client, search: str, as_json: bool) -> None:
     if as_json:
         for info in readable:
             click.echo(orjson.dumps(info))
-        return
-    rows = [_HEADINGS, *map(_cells, readable)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    else:
+        print_table(_HEADINGS, map(_cells, readable))
 
 
 @click.command()

@@ -1,12 +1,12 @@
-"""`kafserve stream`: its options. The work is in `streaming`, which is slower to import."""
+"""`kafserve stream`: its options. The work is in `feeding`, which is slower to import."""
 
-import codecs
 from typing import Any
 
 import click
 import orjson
 
 from service.cli.remote import option, with_client
+from service.cli.tables.options import Reading, with_file
 
 
 def _lags(text: str) -> int | list[int]:
@@ -22,45 +22,29 @@ def _params(text: str) -> dict[str, Any]:
     return params
 
 
-def _delimiter(text: str) -> str:
-    if len(mark := "\t" if text in ("tab", r"\t") else text) != 1 or mark in '"\r\n':
-        raise ValueError("give one character, or the word tab")
-    return mark
-
-
-def _encoding(name: str) -> str:
-    try:
-        b" ".decode(name, "ignore")
-    except LookupError as error:
-        raise ValueError(str(error)) from None
-    return codecs.lookup(name).name
+def _every(text: str) -> float | str:
+    return float(text) if text.replace(".", "", 1).isdecimal() else text
 
 
 @click.command()
-@click.argument("file", type=click.File("rb"))
 @option("--session", required=True, metavar="NAME", help="Created if it does not exist.")
-@option("--target", required=True, metavar="COLUMN", help="The column to predict.")
-@option(
-    "--inputs",
-    metavar="A,B",
-    help="The columns to predict it from, or '' for none. [default: the other numeric ones]",
-)
+@with_file
 @option("--lags", type=_lags, metavar="N", help="Past targets to add: a count, or as in 1,2,24.")
+@option("--every", type=_every, metavar="5m", help="Put the session on a clock with this beat.")
 @option("--algorithm", metavar="NAME", help="The filter. [default: auto]")
 @option("--params", type=_params, metavar="JSON", help="The filter's parameters.")
 @option("--coverage", type=float, help="Add intervals that hold this share of the targets.")
-@option("--delimiter", type=_delimiter, metavar="MARK", help="What parts the cells. [detected]")
-@option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. [detected]")
-@option("--encoding", type=_encoding, metavar="NAME", help="The text's encoding. [detected]")
+@option("--alarm", is_flag=True, default=None, help="Switch alarms on, and add their columns.")
 @with_client
-def stream(client: Any, **options: Any) -> None:
-    """Predict and learn each row of a CSV FILE (- for standard input).
+def stream(client: Any, file: Any, reading: Reading, session: str, **config: Any) -> None:
+    """Predict and learn each row of a FILE (- for standard input), in order of time.
 
     The rows go to standard output with the prediction y and the error e added.
     """
-    from service.cli.streaming import Job
+    from service.cli.feeding import feed
 
-    wanted = {key: options.pop(key) for key in ("lags", "algorithm", "params", "coverage")}
-    Job(config={key: value for key, value in wanted.items() if value is not None}, **options).run(
-        client
-    )
+    config["timezone"] = reading.timezone
+    given = {
+        key: value for key, value in config.items() if value is not None and value is not False
+    }
+    feed(client, session, file, reading, given)

@@ -47,6 +47,6 @@ def test_trouble_is_one_line(kafserve, start_server):
 
 
 def test_commands_load_without_the_heavy_libraries():
-    code = "import sys, service.cli.streaming; print(*sys.modules)"
+    code = "import sys, service.cli.feeding; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
-    assert not {"numba", "kafcore", "fastapi", "uvicorn"} & set(modules)
+    assert not {"numba", "kafcore", "fastapi", "uvicorn", "pydantic"} & set(modules)

@@ -15,7 +15,9 @@ PAGE = (ROOT / "docs/cli.md").read_text()
 
 
 def test_every_option_is_a_variable_and_is_documented():
-    for name, command in main.commands.items():
+    context = click.Context(main)
+    for name in main.list_commands(context):
+        command = main.get_command(context, name)
         assert f"kafserve {name}" in PAGE
         for option in command.params:
             if isinstance(option, click.Option):
@@ -30,7 +32,7 @@ def test_the_examples_run(start_server, tmp_path):
     script = "\n".join([f'kafserve() {{ "{sys.executable}" -m service "$@"; }}', *blocks])
     env = server.env | {"KAFSERVE_URL": server.url}
     output = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, env=env, text=True)
-    assert (tmp_path / "predicted.csv").read_text().startswith("time,rpm,temp,power,y,e\n08:00,")
+    assert (tmp_path / "predicted.csv").read_text().startswith("time,rpm,temp,power,y,e\n2026-")
     level, _, _, following = map(float, output.splitlines()[0].split(","))
     assert (level, following) == (50, pytest.approx(51, abs=0.5))
     assert json.loads(output[output.index("{") :])["step"] == 3

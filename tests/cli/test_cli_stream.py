@@ -96,8 +96,9 @@ def test_output_and_summary(stream, name):
     result, twin = stream(SEMICOLONS), kafcore.Stream()
     twin.run(U, D)
     assert [line.rsplit(",", 2)[0] for line in result.stdout.splitlines()] == PLANT.splitlines()
-    plan, summary = result.stderr.splitlines()
-    assert plan == f"{name}: predicting power from rpm, temp °C with auto"
+    note, plan, summary = result.stderr.splitlines()
+    assert note == "left out: site (text)"
+    assert plan == f"{name}: predicting power from rpm, temp °C with auto, timed by time"
     assert f"5 rows; at step 5, RMSE {twin.metrics['rmse']:.4g}," in summary
     assert summary.endswith(f"skill {twin.metrics['skill']:.4g}")
 
@@ -163,7 +164,6 @@ def test_a_file_of_many_blocks(stream):
         (SEMICOLONS.replace("0,5", "0.5"), "line 6: '0.5'"),
         ('rpm,power\n"1,234",5\n', "line 2: '1,234' may have a decimal mark or"),
         ("rpm;power\n987;5\n1.234;6\n", "line 3: '1.234' may have a decimal mark or"),
-        ("site,power\nNice,1\n", "give --lags"),
         (long_table(10_000)[1] + "1,2,x\n", "line 10002: 'x'"),
     ],
     ids=lambda value: value[:30],

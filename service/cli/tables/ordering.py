@@ -1,0 +1,104 @@
+"""Rows kept on disk, and put in order of time there, so that memory does not grow with a file."""
+
+import contextlib
+import itertools
+import operator
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from kafclient.results import Array
+
+_BLOCK_CELLS = 2**15
+
+
+class Rows(NamedTuple):
+    """Some rows of one sensor."""
+
+    sensor: str
+    t: Array | None
+    values: Array  # the inputs, then the target; a category is its place among the words
+    lines: npt.NDArray[np.int64]
+    text: Sequence[str]  # each whole row as plain CSV
+
+    @property
+    def u(self) -> Array:
+        return self.values[:, :-1]
+
+    @property
+    def d(self) -> Array:
+        return self.values[:, -1]
+
+    def only(self, places: npt.NDArray[np.intp]) -> Self:
+        if len(places) == len(self.text):
+            return self
+        t, text = (
+            None if self.t is None else self.t[places],
+            [self.text[p] for p in places.tolist()],
+        )
+        return self._replace(t=t, values=self.values[places], lines=self.lines[places], text=text)
+
+
+class Spool:
+    """Blocks of rows in a temporary file."""
+
+    def __init__(self, stack: contextlib.ExitStack, blocks: Iterable[Rows]) -> None:
+        self._file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self.count = self._blocks = self._rises = self._falls = 0
+        self.sensors: dict[str, None] = {}
+        self.has_times, last = False, np.nan
+        for rows in blocks:
+            # One string is far quicker to store than many.
+            pickle.dump(rows._replace(text=_joined(rows.text)), self._file)
+            self.count, self._blocks = self.count + len(rows.text), self._blocks + 1
+            self.sensors[rows.sensor] = None
+            if rows.t is not None:
+                steps, last, self.has_times = np.diff(rows.t, prepend=last), rows.t[-1], True
+                self._rises += int(np.count_nonzero(steps > 0))
+                self._falls += int(np.count_nonzero(steps < 0))
+
+    def __iter__(self) -> Iterator[Rows]:
+        self._file.seek(0)
+        for _ in range(self._blocks):
+            rows = pickle.load(self._file)
+            yield rows._replace(text=rows.text.split("\0")) if isinstance(rows.text, str) else rows
+
+    @property
+    def is_in_order(self) -> bool:
+        return len(self.sensors) == 1 and (not self.has_times or self._rises == self.count - 1)
+
+    def in_order(self) -> Iterator[Rows]:
+        """By sensor, then by time. Rows that repeat another's time and values are left out."""
+        import sqlite3
+
+        with contextlib.closing(sqlite3.connect("")) as database:  # on disk, once it is large
+            database.execute("CREATE TABLE rows (sensor, t, numbers, line, text)")
+            for rows in self:
+                t = rows.lines if rows.t is None else rows.t
+                values = map(np.ndarray.tobytes, rows.values)
+                columns = t.tolist(), values, rows.lines.tolist(), rows.text
+                database.executemany(
+                    "INSERT INTO rows VALUES (?, ?, ?, ?, ?)",
+                    zip(itertools.repeat(rows.sensor), *columns),
+                )
+            found = database.execute(
+                "SELECT sensor, t, numbers, min(line), text FROM rows"
+                " GROUP BY sensor, t, numbers ORDER BY sensor, t, min(line) * ?",
+                [-1 if self._falls > self._rises else 1],
+            )
+            size = 1 + _BLOCK_CELLS // rows.values.shape[1]
+            for sensor, own in itertools.groupby(found, operator.itemgetter(0)):
+                while block := list(itertools.islice(own, size)):
+                    _, times, numbers, lines, text = zip(*block, strict=True)
+                    table = np.frombuffer(b"".join(numbers)).reshape(len(block), -1)
+                    sent = np.array(times) if self.has_times else None
+                    yield Rows(sensor, sent, table, np.array(lines), text)
+
+
+def _joined(text: Sequence[str]) -> Sequence[str]:
+    joined = "\0".join(text)
+    return joined if joined.count("\0") == len(text) - 1 else text
