@@ -36,6 +36,10 @@ def invalid(message: str) -> ServiceError:
     return ServiceError(422, "invalid_request", message)
 
 
+def unexpected() -> ServiceError:
+    return ServiceError(500, "internal_error", "the service failed; its log has the cause")
+
+
 def too_large(what: str, limit: int) -> ServiceError:
     return ServiceError(413, "too_large", f"{what} has more bytes than the limit of {limit}")
 

@@ -10,16 +10,12 @@ import signal
 import socket
 import sys
 
-import uvicorn
 import uvloop
 
 from kafcore import Stream
 from service.api.access import Guard, required_key
 from service.api.app import create_app
-from service.api.columns import compile_reader
-from service.api.heads import Recogniser
-from service.api.http_protocol import Http
-from service.api.socket_protocol import Socket
+from service.api.sample_routes import shortcut_for
 from service.demo import running_demo, with_demo
 from service.errors import StartError
 from service.metrics import Metrics
@@ -27,11 +23,13 @@ from service.sessions.hub import Hub
 from service.settings import Settings
 from service.store import open_store
 from service.store.interface import Store
+from service.transport.server import create_server
 from service.warmup import warming_in_background
+from service.wire.plain_columns import compile_reader
 
 log = logging.getLogger("kafserve")
 
-_DRAIN_SECONDS, _CHECKPOINT_SECONDS = 4, 3.5
+_CHECKPOINT_SECONDS = 3.5
 
 
 def serve(settings: Settings) -> None:
@@ -64,7 +62,9 @@ def _listen(settings: Settings) -> socket.socket:
 
 async def _run(settings: Settings, store: Store, key: str | None, listener: socket.socket) -> None:
     hub = Hub(with_demo(store) if settings.demo else store, settings, Metrics())
-    server = uvicorn.Server(_uvicorn_config(hub, key))
+    guard = Guard(settings, key)
+    shortcuts = functools.partial(shortcut_for, hub, guard)
+    server = create_server(create_app(hub, guard), shortcuts, settings)
     # uvicorn raises a signal again once it has stopped for it; there is still work to do then.
     for stop in signal.SIGTERM, signal.SIGINT:
         signal.signal(stop, server.handle_exit)
@@ -92,33 +92,3 @@ async def _get_ready(hub: Hub) -> None:
     gc.freeze()
     gc.set_threshold(20_000, 10, 100)
     log.info("ready")
-
-
-def _uvicorn_config(hub: Hub, key: str | None) -> uvicorn.Config:
-    settings, guard = hub.settings, Guard(hub.settings, key)
-    config = uvicorn.Config(
-        create_app(hub, guard),
-        interface="asgi3",
-        http=functools.partial(Http, hub, Recogniser(guard, settings)),  # type: ignore[arg-type]
-        ws=Socket,
-        ws_max_size=settings.max_body,
-        ws_per_message_deflate=False,
-        ws_ping_timeout=None,  # a backlog delays pongs, and must not close a live client
-        lifespan="off",
-        workers=1,
-        backlog=4096,
-        log_config=None,
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
-        ssl_certfile=settings.ssl_certfile,
-        ssl_keyfile=settings.ssl_keyfile,
-    )
-    try:
-        config.load()
-    except OSError as error:
-        raise StartError(f"cannot load the TLS certificate or its key: {error}") from None
-    return config

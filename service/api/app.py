@@ -13,8 +13,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from kafcore import KafError
 from service import errors
 from service.api.access import Guard, comma_separated
-from service.api.http import error_reply, refuse
-from service.api.samples import hot_route, post_samples
+from service.api.asgi import count_error, refuse
+from service.api.sample_routes import hot_route, post_samples
 from service.api.service_routes import service
 from service.api.session_routes import data, sessions
 from service.api.snapshot_routes import snapshots
@@ -23,6 +23,7 @@ from service.dashboard import add_pages
 from service.demo.routes import demo
 from service.errors import ServiceError
 from service.sessions.hub import Hub
+from service.wire.replies import to_json
 
 _STOPPING = "the service stopped before it could answer; retry with `after`"
 
@@ -98,5 +99,5 @@ async def _error_response(request: Request, error: Exception) -> Response:
         error = ServiceError(error.status_code, code, message)
     assert isinstance(error, KafError | ServiceError)
     refused = errors.refusal(error)
-    body = error_reply(request.app.state.hub, refused)
+    body = to_json(count_error(request.app.state.hub, refused))
     return Response(body, refused.status, headers, "application/json")

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request, Response
 
-from service.api.encoding import to_json
-from service.api.http import read_body
+from service.api.asgi import read_body
 from service.api.schemas import NAME_SCHEMA
 from service.sessions.hub import Hub
 from service.sessions.limits import check_name
+from service.wire.replies import to_json
 
 _NamePath = Annotated[str, Path(examples=["pump"], json_schema_extra=NAME_SCHEMA)]
 _TagPath = Annotated[str, Path(examples=["commissioned"], json_schema_extra=NAME_SCHEMA)]

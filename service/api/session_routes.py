@@ -6,14 +6,16 @@ from fastapi import APIRouter, Query, Response
 
 from kafcore import Stream
 from service import errors
-from service.api import gateway, samples, schemas
-from service.api.decoding import decode_inputs
+from service.api import schemas
+from service.api.asgi import off_loop_if_long
 from service.api.dependencies import Body, Name, TheHub, json_response
-from service.api.encoding import Form
-from service.api.parsing import decode_document
+from service.api.sample_routes import answer_tick
 from service.sessions import lifecycle, views
 from service.sessions.limits import check_config
 from service.store.interface import KEPT_STEPS
+from service.wire.decoding import decode_inputs
+from service.wire.messages import Form
+from service.wire.parsing import decode_document
 
 sessions = APIRouter(prefix="/v1/sessions", tags=["sessions"], responses=schemas.ERRORS)
 data = APIRouter(prefix="/v1", tags=["samples"], responses=schemas.ERRORS)
@@ -87,7 +89,7 @@ async def send_samples(name: Name) -> None:
 )
 async def send_to_many_sessions(hub: TheHub, body: Body) -> Response:
     """A gateway's tick: a message for each session, and a reply or an error for each."""
-    return Response(await gateway.answer_gateway(hub, body), media_type="application/json")
+    return Response(await answer_tick(hub, body), media_type="application/json")
 
 
 @data.post(
@@ -97,7 +99,7 @@ async def send_to_many_sessions(hub: TheHub, body: Body) -> Response:
 )
 async def predict(hub: TheHub, name: Name, body: Body) -> Response:
     """The output for a row or for rows. Changes nothing."""
-    message = await samples.off_loop_if_long(hub, decode_inputs, body, hub.settings.max_rows)
+    message = await off_loop_if_long(hub, decode_inputs, body, hub.settings.max_rows)
 
     def evaluate(stream: Stream) -> object:
         batch = message.batch_for(stream.config)

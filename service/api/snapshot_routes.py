@@ -3,11 +3,10 @@
 from fastapi import APIRouter, Request, Response
 
 from service.api import schemas
+from service.api.asgi import off_loop_if_long, read_body
 from service.api.dependencies import Name, Tag, TheHub, json_response
-from service.api.http import read_body
-from service.api.parsing import decode_document
-from service.api.samples import off_loop_if_long
 from service.sessions import lifecycle, views
+from service.wire.parsing import decode_document
 
 snapshots = APIRouter(prefix="/v1/sessions/{name}", tags=["snapshots"], responses=schemas.ERRORS)
 

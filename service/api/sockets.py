@@ -7,15 +7,16 @@ from urllib.parse import parse_qs
 from starlette.types import Scope, Send
 
 from service import errors
-from service.api.http import error_reply
-from service.api.socket_protocol import EXTENSION, Socket
-from service.api.streaming import stream
-from service.api.watching import watch
+from service.api.asgi import count_error
+from service.api.stream_socket import StreamSocket
+from service.api.watch_socket import watch
 from service.errors import ServiceError
 from service.sessions import views
-from service.sessions.feeding import Footing
 from service.sessions.hub import Hub
+from service.sessions.ordering import Binding
 from service.store.interface import Write
+from service.transport.websocket import EXTENSION, Socket
+from service.wire.replies import to_json
 
 _RESTARTING, _TRY_AGAIN_LATER, _REPLACED = 1012, 1013, 4409
 _IDLE_INTERVAL = 1.0  # seconds between looks at what other replicas have replaced
@@ -35,10 +36,10 @@ class Sockets:
             raise errors.over_limit("too many sockets are open", "max_sockets", limit, 503)
         socket: Socket = scope["extensions"][EXTENSION]["socket"]
         after = _requested_step(scope)
-        footing = Footing(0)
+        binding = Binding(0)
 
         def on_write(write: Write, is_loss: bool) -> None:
-            footing.has_gap |= is_loss
+            binding.has_lost_samples |= is_loss
             if route == "watch" or write.erase or write.delete or is_loss:
                 socket.poke()
 
@@ -46,18 +47,18 @@ class Sockets:
         try:
             with hub.listening(name, on_write):
                 head = (await views.summary(hub, name)).head
-                footing.epoch, footing.has_gap = head.epoch, False
+                binding.epoch, binding.has_lost_samples = head.epoch, False
                 subprotocol = "kafserve" if "kafserve" in scope["subprotocols"] else None
                 await send({"type": "websocket.accept", "subprotocol": subprotocol})
                 code, reason = _RESTARTING, "the service is stopping"
                 try:
                     if route == "stream":
                         self._note_stream(socket, name, head.epoch)
-                        await stream(hub, name, footing, socket)
+                        await StreamSocket(hub, name, binding, socket).serve()
                     else:
                         await watch(hub, name, head, after, socket)
                 except ServiceError as error:
-                    await socket.give([(False, error_reply(hub, error))])
+                    await socket.give([(False, to_json(count_error(hub, error)))])
                     code = _TRY_AGAIN_LATER if error.status >= 500 else _REPLACED
                     reason = error.code
                 if socket.is_open:

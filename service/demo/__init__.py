@@ -15,10 +15,11 @@ from service.demo.sensors import SENSORS, Sensor
 from service.demo.store import DemoStore
 from service.errors import ServiceError
 from service.sessions import lifecycle
-from service.sessions.feeding import Footing, feed
 from service.sessions.hub import Hub
-from service.sessions.messages import Message
+from service.sessions.ingest import Terms, ingest
+from service.sessions.ordering import Binding
 from service.store.interface import Store
+from service.wire.messages import Form, Message
 
 log = logging.getLogger("kafserve")
 
@@ -71,7 +72,8 @@ async def _keep_feeding(hub: Hub, store: DemoStore, name: str, sensor: Sensor) -
                 # The demo's writes always succeed, which would pass for a failing store's recovery.
                 if not hub.committer.is_failing:
                     # The epoch keeps the samples from any session that takes the name meanwhile.
-                    await feed(hub, name, [_next_message(rows, head.step)], Footing(head.epoch))
+                    terms = Terms(binding=Binding(head.epoch))
+                    await ingest(hub, {name: [_next_message(rows, head.step)]}, terms)
             await asyncio.sleep(_PERIOD)
     except Exception:
         log.exception("the demo stopped feeding %r", name)
@@ -80,4 +82,4 @@ async def _keep_feeding(hub: Hub, store: DemoStore, name: str, sensor: Sensor) -
 def _next_message(rows: Array, step: int) -> Message:
     steps = np.arange(step, max(step + 1, _HEAD_START))
     times = time.time() - _PERIOD * (steps[-1] - steps)
-    return Message(None, len(steps), Batch(rows[steps % len(rows)]), times=times)
+    return Message(Form.COLUMNS, len(steps), Batch(rows[steps % len(rows)]), times=times)

@@ -1,6 +1,5 @@
 """Messages through a stream: in order, and each whole or not at all."""
 
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,44 +10,48 @@ from kafcore.stream.rows import Batch
 from service import errors
 from service.errors import ServiceError
 from service.sessions.limits import check_config
-from service.sessions.messages import Answer, Message, Outcome
 from service.sessions.packing import Entry, joined_times
 from service.settings import Settings
+from service.wire.messages import Answer, Message, Outcome
+
+_ID_ROWS = 50  # a row with an id costs about as much as this many without
 
 
-def apply_each(
-    stream: Stream, messages: Sequence[Message], settings: Settings
+def rows_of(messages: Sequence[Message]) -> int:
+    """How many plain rows would be as much work."""
+    rows = 0
+    for message in messages:
+        rows += message.count * _ID_ROWS if message.has_ids else message.count
+    return rows
+
+
+def apply_messages(
+    stream: Stream, messages: Sequence[Message], now: float, settings: Settings
 ) -> tuple[list[Outcome], list[Entry]]:
     """Apply messages up to the first retry."""
-    now = time.time()
     if len(messages) > 1 and (merged := _apply_as_one(stream, messages, now)):
         return merged
     outcomes: list[Outcome] = []
     entries: list[Entry] = []
     for message in messages:
-        start = stream.step
-        if message.is_retry(start):
-            break
+        start, config = stream.step, stream.config
         try:
-            if message.after is not None and message.after > start:
+            if message.after is not None and message.after != start:
+                if message.after < start:
+                    break
                 raise message.conflict(start, "has not reached it")
-            if stream.config.inputs is None:
-                check_config(stream.config_after(message.batch_for(stream.config)), settings)
-            answer, entry = apply_one(stream, message, now)
+            batch = message.batch_for(config)
+            if config.inputs is None:
+                check_config(stream.config_after(batch), settings)
+            results = stream.apply(batch)
         except (KafError, ServiceError) as error:
             outcomes.append(errors.refusal(error))
             continue
-        outcomes.append(answer)
-        if len(entry.rows):
-            entries.append(entry)
+        outcomes.append(Answer(stream.step, stream.columns, results))
+        if len(results):
+            ids = list(batch.ids) if batch.ids else None
+            entries.append(Entry(start, batch.rows, results, message.times_or(now), ids))
     return outcomes, entries
-
-
-def apply_one(stream: Stream, message: Message, now: float) -> tuple[Answer, Entry]:
-    start, batch = stream.step, message.batch_for(stream.config)
-    results, ids = stream.apply(batch), list(batch.ids) if batch.ids else None
-    entry = Entry(start, batch.rows, results, message.times_or(now), ids)
-    return Answer(stream.step, stream.columns, results), entry
 
 
 def _apply_as_one(

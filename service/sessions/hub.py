@@ -3,18 +3,17 @@
 import asyncio
 import contextlib
 import logging
-import os
 import random
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from itertools import islice
 from typing import Any, TypeVar
 
-from kafcore import KafError, Stream
+from kafcore import KafError
 from service.errors import ServiceError, StoreError, refusal
 from service.metrics import Metrics
-from service.sessions.committer import Committer, Conflict
+from service.sessions.backend import Backend
+from service.sessions.committer import Conflict
 from service.sessions.session import Session
 from service.settings import Settings
 from service.store.interface import Store, Write
@@ -27,20 +26,16 @@ _MOST_ATTEMPTS = 50
 _UNLOADED_AT_ONCE = 64
 
 
-class Hub:
+class Hub(Backend):
     def __init__(self, store: Store, settings: Settings, metrics: Metrics) -> None:
-        self.store, self.settings, self.metrics = store, settings, metrics
-        self.committer = Committer(store, metrics)
-        self.compiled: set[str] = set()
-        self.known_damage: set[int] = set()  # revisions, so that each is logged once
+        super().__init__(store, settings, metrics)
         self.admitting = asyncio.Lock()
         self.being_created: set[str] = set()  # staged, but not yet counted by the store
         self._sessions: OrderedDict[str, Session] = OrderedDict()  # least recently used first
         self._listeners: dict[str, set[Listener]] = {}
         self._weight = 0
         self._unloading: asyncio.Task[None] | None = None
-        self._workers = ThreadPoolExecutor(4 * (os.cpu_count() or 1) + 8, "compute")
-        self._compiler = ThreadPoolExecutor(1, "compile")
+        self._tasks: set[asyncio.Task[None]] = set()
         metrics.loaded.set_function(lambda: len(self._sessions))
         metrics.loaded_bytes.set_function(lambda: self._weight)
 
@@ -55,7 +50,7 @@ class Hub:
         if session := self._sessions.get(name):
             self._sessions.move_to_end(name)
         else:
-            session = self._sessions[name] = Session(self, name)
+            session = self._sessions[name] = Session(name, self, self._on_commit, self._reweigh)
         session.users += 1
         try:
             for attempt in range(_MOST_ATTEMPTS):
@@ -101,8 +96,8 @@ class Hub:
         return session
 
     def may_lag(self, session: Session) -> bool:
-        is_lax = session.loaded is not None and not session.loaded.config.durable
-        return is_lax and not self.store.shared and not self.committer.is_behind
+        """Whether a reply may go out ahead of the commit."""
+        return not (session.is_durable or self.store.shared or self.committer.is_behind)
 
     async def read(self, name: str | None, query: Callable[..., T], *arguments: Any) -> T:
         """Query the store, once it holds every answered change to `name` (None: to any)."""
@@ -111,13 +106,11 @@ class Hub:
             await self.committer.drain()
         return await asyncio.to_thread(query, *arguments)
 
-    def in_thread(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
-        return asyncio.wrap_future(self._workers.submit(function, *arguments))
-
-    async def compile(self, stream: Stream) -> None:
-        if stream.config.algorithm not in self.compiled:
-            await asyncio.wrap_future(self._compiler.submit(stream.compile))
-            self.compiled.add(stream.config.algorithm)
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """A task that runs to its end, whether or not anybody waits for it."""
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     @contextlib.contextmanager
     def listening(self, name: str, listener: Listener) -> Iterator[None]:
@@ -131,7 +124,7 @@ class Hub:
             if not listeners:
                 del self._listeners[name]
 
-    def after_commit(self, session: Session, write: Write, is_loss: bool) -> None:
+    def _on_commit(self, session: Session, write: Write, is_loss: bool) -> None:
         self.being_created.discard(session.name)
         if is_loss:
             log.warning("session %r is not durable, and has lost its latest samples", session.name)
@@ -140,7 +133,7 @@ class Hub:
         if session.is_stale:
             self._forget_if_idle(session)
 
-    def reweigh(self, session: Session, weight: int) -> None:
+    def _reweigh(self, session: Session, weight: int) -> None:
         self._weight += weight - session.weight
         session.weight = weight
         if self._weight > self.settings.memory_budget and self._unloading is None:
@@ -175,7 +168,7 @@ class Hub:
             with contextlib.suppress(Conflict, StoreError):
                 stream = None if session.is_stale else session.loaded
                 if stream and stream.step > session.checkpoint_step:
-                    session.stage_checkpoint(await session.checkpoint())
+                    await session.take_checkpoint()
                 await session.stored()
         self._forget_if_idle(session)
 
@@ -183,6 +176,8 @@ class Hub:
         """Store all that is staged, then checkpoint as many sessions as time allows."""
         if self._unloading:
             self._unloading.cancel()
+        for task in self._tasks:
+            task.cancel()
         await self.committer.drain()
         idle = [session for session in self._sessions.values() if not session.users]
         try:
@@ -192,9 +187,7 @@ class Hub:
         except TimeoutError:
             log.warning("%d sessions will replay their journal on next use", len(self._sessions))
         await self.committer.drain()
-        self.committer.close()
-        for pool in self._workers, self._compiler:
-            pool.shutdown(wait=False, cancel_futures=True)
+        self.stop_threads()
 
 
 async def _attempt(action: Callable[[Session], Awaitable[T]], session: Session) -> T | ServiceError:

@@ -31,12 +31,17 @@ async def create(hub: Hub, name: str, given: Any) -> tuple[View, bool]:
                 message = f"session {name!r} exists with another config; change or delete it"
                 raise ServiceError(409, "config_conflict", message)
             return describe_loaded(session), False
-        check_config(config, hub.settings)
-        stream = Stream(config) if config.inputs is None else await hub.in_thread(Stream, config)
-        await _install(session, stream)
+        await begin_life(hub, session, config)
         return describe_loaded(session), True
 
     return await hub.perform(name, action)
+
+
+async def begin_life(hub: Hub, session: Session, config: Config) -> None:
+    """Create a session, for an action that has found it missing."""
+    check_config(config, hub.settings)
+    stream = Stream(config) if config.inputs is None else await hub.in_thread(Stream, config)
+    await _install(hub, session, stream)
 
 
 async def restore(hub: Hub, name: str, snapshot: Any, replace: bool) -> tuple[View, bool]:
@@ -48,7 +53,7 @@ async def restore(hub: Hub, name: str, snapshot: Any, replace: bool) -> tuple[Vi
         if not is_new and not replace:
             message = f"session {name!r} exists; add ?replace=true to replace it"
             raise ServiceError(409, "session_exists", message)
-        await _install(session, await hub.in_thread(Stream.restore, snapshot))
+        await _install(hub, session, await hub.in_thread(Stream.restore, snapshot))
         return describe_loaded(session), is_new
 
     return await hub.perform(name, action)
@@ -57,14 +62,14 @@ async def restore(hub: Hub, name: str, snapshot: Any, replace: bool) -> tuple[Vi
 async def roll_back(hub: Hub, name: str, tag: str) -> View:
     async def action(session: Session) -> View:
         await session.stored()
-        await _install(session, await kept_stream(hub, name, tag), is_rollback=True)
+        await _install(hub, session, await kept_stream(hub, name, tag), is_rollback=True)
         return describe_loaded(session)
 
     return await hub.perform(name, action)
 
 
-async def _install(session: Session, stream: Stream, is_rollback: bool = False) -> None:
-    hub, old, is_new = session.hub, session.loaded, session.revision is None
+async def _install(hub: Hub, session: Session, stream: Stream, is_rollback: bool = False) -> None:
+    old, is_new = session.loaded, session.revision is None
     before = Kept(old.step, time.time(), await session.pack(old)) if old else None
     snapshot = await session.pack(stream)
     if is_new:
@@ -94,7 +99,7 @@ async def _check_room(hub: Hub) -> None:
 async def change(hub: Hub, name: str, changes: Any) -> View:
     async def action(session: Session) -> View:
         await hub.in_thread(session.stream.configure, changes)
-        session.stage_checkpoint(await session.checkpoint(), is_update=True)
+        await session.take_checkpoint(is_update=True)
         return describe_loaded(session)
 
     return await hub.perform(name, action)
@@ -167,7 +172,7 @@ async def kept_stream(hub: Hub, name: str, tag: str) -> Stream:
 
 async def _tags(session: Session) -> set[str]:
     await session.stored()
-    return {tag for tag, _, _ in await asyncio.to_thread(session.hub.store.tags, session.name)}
+    return {tag for tag, _, _ in await asyncio.to_thread(session.backend.store.tags, session.name)}
 
 
 def _no_tag(name: str, tag: str) -> ServiceError:

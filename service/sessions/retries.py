@@ -7,9 +7,9 @@ import numpy as np
 
 from kafcore import KafError, Stream
 from service import errors
-from service.sessions.messages import Answer, Message, Outcome
 from service.sessions.packing import Damage, Entry, unpack_entries
 from service.sessions.session import Session
+from service.wire.messages import Answer, Message, Outcome
 
 
 async def repeat_answers(session: Session, messages: Sequence[Message]) -> list[Outcome]:
@@ -23,14 +23,14 @@ async def repeat_answers(session: Session, messages: Sequence[Message]) -> list[
         retries.append(message)
         end += message.count
     await session.stored()
-    found = await asyncio.to_thread(session.hub.store.journal, session.name, after, end - after)
+    found = await asyncio.to_thread(session.backend.store.journal, session.name, after, end - after)
 
     def compare() -> list[Outcome]:
         journal = unpack_entries(found[1]) if found and found[1] else None
         return [_original_answer(stream, message, journal) for message in retries]
 
     try:
-        return await session.hub.in_thread(compare)
+        return await session.backend.in_thread(compare)
     except Damage as damage:
         raise errors.damaged(session.name, damage) from None
 

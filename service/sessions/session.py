@@ -4,25 +4,25 @@ import asyncio
 import itertools
 import logging
 import secrets
+import sys
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from kafcore import Stream
+from kafcore import Config, Stream
 from service import errors
+from service.sessions.backend import Backend
 from service.sessions.committer import Conflict, Staged
 from service.sessions.packing import Damage, Entry, pack_snapshot
 from service.sessions.recovery import recover
 from service.store.interface import KEPT_STEPS, Checkpoint, Head, Write
 
-if TYPE_CHECKING:
-    from service.sessions.hub import Hub
-
 T = TypeVar("T")
 log = logging.getLogger("kafserve")
 
 # Work is counted in numbers touched, a few to the nanosecond.
-_INLINE_WORK, _INLINE_BYTES = 4_000_000, 1_000_000
+QUICK_WORK = 4_000_000  # little enough for the event loop
+_PACKING_WORK, _PACKING_WORK_PER_BYTE = 500_000, 3
 _REPLAY_WORK = 500_000_000
 _ROW_OVERHEAD = 100
 _SESSION_BYTES = 4096
@@ -36,8 +36,15 @@ unique_number = itertools.count(secrets.randbits(62)).__next__
 class Session:
     """A name's state, whether or not a session exists under it. Use it through `Hub.perform`."""
 
-    def __init__(self, hub: "Hub", name: str) -> None:
-        self.hub, self.name = hub, name
+    def __init__(
+        self,
+        name: str,
+        backend: Backend,
+        on_commit: Callable[["Session", Write, bool], None],  # and whether answers were lost
+        on_weighed: Callable[["Session", int], None],
+    ) -> None:
+        self.name, self.backend = name, backend
+        self._on_commit, self._on_weighed = on_commit, on_weighed
         self.lock = asyncio.Lock()
         self.users = 0
         self.changes = 0
@@ -47,11 +54,14 @@ class Session:
         self.revision: int | None = None  # once all that is staged is stored; None if absent
         self.loaded: Stream | None = None
         self.damage: Damage | None = None
+        self.is_durable = True
         self.epoch = 0
         self.first_config = ""
         self.updated_at = 0.0
         self.checkpoint_step = 0
-        self._checkpoint_at = self._most_changes = self._weigh_at = self._row_work = 0
+        self._stored_config: Config | None = None
+        self._checkpoint_at = self._weigh_at = self._row_work = 0
+        self._most_changes = sys.maxsize
 
     @property
     def stream(self) -> Stream:
@@ -72,17 +82,17 @@ class Session:
             await asyncio.gather(self.stored(), return_exceptions=True)
         self.is_stale, self.loaded, self.damage = True, None, None
         if seize:
-            await asyncio.to_thread(self.hub.store.seize, self.name, unique_number())
-        stored = await asyncio.to_thread(self.hub.store.load, self.name)
+            await asyncio.to_thread(self.backend.store.seize, self.name, unique_number())
+        stored = await asyncio.to_thread(self.backend.store.load, self.name)
         self.revision = stored.summary.revision if stored else None
         is_exact = True
         if stored:
             self.epoch, self.updated_at = stored.summary.head.epoch, stored.summary.head.updated_at
             try:
-                self.loaded, is_exact = await self.hub.in_thread(recover, stored)
+                self.loaded, is_exact = await self.backend.in_thread(recover, stored)
             except Damage as damage:
-                if stored.summary.revision not in self.hub.known_damage:
-                    self.hub.known_damage.add(stored.summary.revision)
+                if stored.summary.revision not in self.backend.known_damage:
+                    self.backend.known_damage.add(stored.summary.revision)
                     log.error("session %r is damaged: %s", self.name, damage)
                 self.damage = damage
         self.is_stale = False
@@ -90,38 +100,45 @@ class Session:
             self.first_config = stored.checkpoint.first_config
             self._note_checkpoint(stored.checkpoint.step)
             # Replicas that take turns would otherwise replay ever more at each turn.
-            if self.hub.store.shared and len(stored.chunks) > 32:
+            if self.backend.store.shared and len(stored.chunks) > 32:
                 self._checkpoint_at = 0
             if not is_exact:
-                self.stage_checkpoint(await self.checkpoint())
+                await self.take_checkpoint()
 
-    def is_quick(self, rows: int) -> bool:
-        """Whether so many rows can run on the event loop without holding others up."""
-        return (
-            rows * self._row_work <= _INLINE_WORK
-            and self.stream.config.algorithm in self.hub.compiled
-        )
+    def cost(self, rows: int) -> int:
+        """The work of applying so many rows, with any checkpoint that they call for."""
+        config = self.stream.config
+        if config.inputs is None or config.algorithm not in self.backend.compiled:
+            return QUICK_WORK + 1
+        work = rows * self._row_work
+        return work + _packing_work(self.weight) if self.needs_checkpoint(rows) else work
 
     async def compute(self, rows: int, function: Callable[[], T]) -> T:
-        if self.is_quick(rows):
+        if self.cost(rows) <= QUICK_WORK:
             return function()
-        await self.hub.compile(self.stream)
-        return await self.hub.in_thread(function)
+        await self.backend.compile(self.stream)
+        return await self.backend.in_thread(function)
 
     async def pack(self, stream: Stream) -> bytes:
-        def pack() -> bytes:
-            return pack_snapshot(stream.snapshot(arrays=True))
-
-        return pack() if stream.nbytes < _INLINE_BYTES else await self.hub.in_thread(pack)
+        if _packing_work(stream.nbytes) <= QUICK_WORK:
+            return _packed(stream)
+        return await self.backend.in_thread(_packed, stream)
 
     def needs_checkpoint(self, after_rows: int = 0) -> bool:
-        is_slow_to_take_over = self.hub.store.shared and self.changes >= self._most_changes
-        return is_slow_to_take_over or self.stream.step + after_rows >= self._checkpoint_at
+        stream = self.stream
+        return (
+            stream.step + after_rows >= self._checkpoint_at
+            or stream.config is not self._stored_config
+            or self.changes >= self._most_changes
+        )
 
-    async def checkpoint(self) -> Checkpoint:
+    def checkpoint(self, snapshot: bytes | None = None) -> Checkpoint:
         stream = self.stream
         config = stream.config.model_dump_json()
-        return Checkpoint(stream.step, config, self.first_config, await self.pack(stream))
+        return Checkpoint(stream.step, config, self.first_config, snapshot or _packed(stream))
+
+    async def take_checkpoint(self, is_update: bool = False) -> None:
+        self.stage_checkpoint(self.checkpoint(await self.pack(self.stream)), is_update)
 
     # Staging never awaits, so whatever one action stages is committed together or not at all.
 
@@ -154,12 +171,7 @@ class Session:
         """Put another stream, or none, under this name, and erase the journal."""
         self._open().entries.clear()
         self.loaded, self.damage, self.epoch = stream, None, unique_number()
-        if stream is None:
-            write = self.stage()
-        else:
-            config = stream.config.model_dump_json()
-            checkpoint = Checkpoint(stream.step, config, self.first_config, snapshot)
-            write = self.stage_checkpoint(checkpoint, is_update=True)
+        write = self.stage_checkpoint(self.checkpoint(snapshot), True) if stream else self.stage()
         write.erase, write.delete = write.expected is not None, stream is None
         return write
 
@@ -173,34 +185,40 @@ class Session:
             raise Conflict
         if not (self.staged and self.staged.is_open):
             self.staged = Staged(Write(self.name, self.revision, self.revision or 0), self._on_done)
-            self.hub.committer.add(self.staged)
+            self.backend.committer.add(self.staged)
         return self.staged
 
     async def stored(self) -> None:
         """Wait until the store holds all that has been staged."""
         if self.staged:
-            await self.hub.committer.wait_for(self.staged)
+            await self.backend.committer.wait_for(self.staged)
 
     def _on_done(self, staged: Staged, succeeded: bool) -> None:
         if self.staged is staged:
             self.staged = None
         if not succeeded:
             self.is_stale = True
-        self.hub.after_commit(self, staged.write, staged.is_answered and not succeeded)
+        self._on_commit(self, staged.write, staged.is_answered and not succeeded)
 
     def _note_checkpoint(self, step: int) -> None:
-        config = self.stream.config
+        config = self._stored_config = self.stream.config
+        self.is_durable, self.checkpoint_step = config.durable, step
         self._row_work = config.params.footprint(config.width or 1) + _ROW_OVERHEAD
-        self.checkpoint_step = step
         self._checkpoint_at = step + min(KEPT_STEPS, _REPLAY_WORK // self._row_work + 1)
-        if config.inputs is None:
-            # The first sample settles the config, and with it the cost of a row.
-            self._checkpoint_at = 0
         self._weigh()
-        worthwhile = max(_FEWEST_CHANGES, self.weight // _CHECKPOINT_BYTES_PER_CHANGE)
-        self._most_changes = self.changes + worthwhile
+        if self.backend.store.shared:
+            worthwhile = max(_FEWEST_CHANGES, self.weight // _CHECKPOINT_BYTES_PER_CHANGE)
+            self._most_changes = self.changes + worthwhile
 
     def _weigh(self) -> None:
         stream = self.stream
         self._weigh_at = stream.step + min(1000, 8 + stream.step // 2)
-        self.hub.reweigh(self, stream.nbytes + _SESSION_BYTES)
+        self._on_weighed(self, stream.nbytes + _SESSION_BYTES)
+
+
+def _packed(stream: Stream) -> bytes:
+    return pack_snapshot(stream.snapshot(arrays=True))
+
+
+def _packing_work(nbytes: int) -> int:
+    return _PACKING_WORK + _PACKING_WORK_PER_BYTE * nbytes

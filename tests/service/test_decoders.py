@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from kafcore import Config, KafError
-from service.api import decoding
-from service.api.encoding import Form, to_json
 from service.errors import ServiceError, refusal
+from service.wire import decoding, json_samples
+from service.wire.messages import Form
+from service.wire.replies import to_json
 from tests.service.support import encode
 
 FORMS = {"binary": Form.BINARY, "lines": Form.LINES}
@@ -48,6 +49,8 @@ def outcomes(body, form):
     for config in CONFIGS:
         try:
             message = decoding.decode(body, form, 1000)
+            if isinstance(message, ServiceError):
+                raise message
             batch = message.batch_for(config)
         except (KafError, ServiceError) as error:
             assert json.loads(to_json(refusal(error).body))["error"]["message"]
@@ -88,5 +91,5 @@ def test_decoding_in_pieces_changes_nothing(value, piece_bytes):
     body = json.dumps(value).encode()
     whole = list(outcomes(body, Form.SINGLE))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "PIECE_BYTES", piece_bytes)
+        patch.setattr(json_samples, "PIECE_BYTES", piece_bytes)
         assert list(outcomes(body, Form.SINGLE)) == whole

@@ -1,80 +1,51 @@
 """uvicorn's HTTP protocol, with a shortcut for small messages and a mend for offers to upgrade.
 
-Parsing, a task and the ASGI calls cost more than all the work on a sample. So a small message that
-arrives whole, for a session at hand, is applied at once and answered from the commit. Whatever is
-unusual about a request, errors included, sends it the ordinary way.
+Parsing, a task and the ASGI calls cost more than all the work on a sample. So a small request that
+arrives whole goes straight to the application's shortcut, if it has one.
 """
 
-import functools
-import time
 from typing import Any
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from service.api.decoding import decode
-from service.api.encoding import Form, media_type
-from service.api.heads import Recogniser
-from service.api.http import outcome_reply
-from service.errors import ServiceError
-from service.sessions.feeding import feed_at_once
-from service.sessions.hub import Hub
-from service.sessions.messages import Outcome
+from service.transport.heads import Recogniser, Reply
 
-_REPLY = b"%bcontent-type: %b\r\ncontent-length: %d\r\n\r\n%b"
+_REPLY = b"%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
 
 
 class Http(HttpToolsProtocol):
-    def __init__(self, hub: Hub, recognise: Recogniser, **keywords: Any) -> None:
+    def __init__(self, recognise: Recogniser, **keywords: Any) -> None:
         super().__init__(**keywords)
-        self._hub, self._recognise = hub, recognise
+        self._recognise = recognise
         self._is_parsing = False  # whether the parser is inside a request
         self._behind: bytes | None = None  # while a shortcut is unanswered: what has come since
         self._was_busy = self._is_stopping = False
 
     def data_received(self, data: bytes) -> None:
-        self._hub.committer.keep_busy()
         if self._behind is not None:
             self._behind += data
             self.flow.pause_reading()
-        elif not self._take_shortcut(data):
+        elif self._is_idle() and (request := self._recognise(data)):
+            self._behind = b""
+            request[0](request[1], self._respond)
+        else:
             self._parse(data)
 
-    def _take_shortcut(self, data: bytes) -> bool:
+    def _is_idle(self) -> bool:
         if self._is_parsing or self.flow.write_paused or self.transport.is_closing():
             return False
-        if self.cycle and not self.cycle.response_complete:
-            return False
-        hub, started = self._hub, time.perf_counter()
-        if not (request := self._recognise(data)):
-            return False
-        name, form, body = request
-        if not (session := hub.at_hand(name)):
-            return False
-        try:
-            message = decode(body, form, hub.settings.max_rows)
-        except ServiceError:
-            return False
-        self._behind = b""
-        if feed_at_once(
-            session, message, functools.partial(self._reply, data, message.form, started)
-        ):
-            return True
-        self._behind = None
-        return False
+        return not self.cycle or self.cycle.response_complete
 
-    def _reply(self, request: bytes, form: Form, started: float, outcome: Outcome | None) -> None:
-        behind, self._behind = self._behind or b"", None
+    def _respond(self, reply: Reply) -> None:
+        behind, self._behind = self._behind, None
         if self.transport.is_closing():
             return
-        if outcome is None:
-            behind = request + behind
-        else:
-            status, body = 200, outcome_reply(self._hub, outcome, form)
-            if isinstance(outcome, ServiceError):
-                status, form = outcome.status, Form.SINGLE
-            self.transport.write(_REPLY % (STATUS_LINE[status], media_type(form), len(body), body))
-            self._hub.metrics.http_seconds.observe(time.perf_counter() - started)
+        status, body, media_type, headers = reply
+        more = b""
+        for header in *self.server_state.default_headers, *headers:
+            more += b"%b: %b\r\n" % header
+        self.transport.write(_REPLY % (STATUS_LINE[status], media_type, len(body), more, body))
         self._was_busy = True
         if self._is_stopping:
             self.transport.close()

@@ -1,7 +1,7 @@
 """A message of samples, and what comes of it."""
 
+import enum
 from collections.abc import Callable
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,8 +12,18 @@ from kafcore.stream.rows import Batch
 from service.errors import ServiceError
 
 
+class Form(enum.Enum):
+    """How a message is written. Its reply is written alike."""
+
+    SINGLE = enum.auto()
+    COLUMNS = enum.auto()
+    ARRAY = enum.auto()
+    LINES = enum.auto()
+    BINARY = enum.auto()
+
+
 class Message(msgspec.Struct, gc=False):
-    form: Any  # how to encode the reply
+    form: Form
     count: int
     batch: Batch | Callable[[Config], Batch]  # the latter needs the session's inputs
     after: int | None = None
@@ -22,9 +32,6 @@ class Message(msgspec.Struct, gc=False):
 
     def batch_for(self, config: Config) -> Batch:
         return self.batch if isinstance(self.batch, Batch) else self.batch(config)
-
-    def is_retry(self, step: int) -> bool:
-        return self.after is not None and self.after < step
 
     def conflict(self, step: int, reason: str) -> ServiceError:
         text = f"the message follows step {self.after}, but the session is at {step} and {reason}"

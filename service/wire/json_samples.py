@@ -1,35 +1,29 @@
-"""From bytes to messages of samples, in each of the wire formats."""
+"""Samples in JSON: one, columns of them, or a list of single ones."""
 
 import contextlib
 import functools
 import re
-import struct
 from collections.abc import Iterator, Sized
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 
-from kafcore import Config, KafError
+from kafcore import Config
 from kafcore.errors import DimensionMismatch, InvalidSample
 from kafcore.stream.rows import Batch, is_one_row, many_rows, one_row
-from service.api.columns import read_columns
-from service.api.encoding import Form
-from service.api.parsing import parse
-from service.api.socket_protocol import OVERSIZED, Frame
-from service.errors import ServiceError, invalid, over_limit, refusal, too_large
-from service.sessions.messages import Message
-from service.settings import Settings
+from service.errors import invalid, over_limit
+from service.wire.messages import Form, Message
+from service.wire.parsing import parse
+from service.wire.plain_columns import read_columns
 
 T = TypeVar("T")
 Number = float | None
 Id = str | int | None
 
-HEADER = struct.Struct("<qq")
 # Decoding holds the interpreter's lock, so more than this is decoded in a thread, piece by piece.
 PIECE_BYTES = 2**18
-SMALL_BODY = 2**15  # cheap enough to decode again if a shortcut does not take it
-_SHORT_BODY = 2**12
+SHORT_BODY = 2**12
 _ROW_END = re.compile(rb"[\]}]\s*,")
 _MOST_FILLED = 2**24
 
@@ -44,7 +38,7 @@ class _Samples(msgspec.Struct, Generic[T], forbid_unknown_fields=True, gc=False)
     after: int | None = None
 
 
-class _Single(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+class Single(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     u: list[Number] | dict[str, Number] | Number = None
     d: Number = None
     t: Number = None
@@ -55,93 +49,44 @@ class _Single(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 _Rows = list[Number | list[Number] | dict[str, Number]]
 _Inputs = _Rows | dict[str, Number | list[Number]] | Number
 _samples = msgspec.json.Decoder(_Samples[_Inputs])
-_single = msgspec.json.Decoder(_Single)
+_single = msgspec.json.Decoder(Single)
 _outline = msgspec.json.Decoder(_Samples[msgspec.Raw])
 _inputs = msgspec.json.Decoder(_Inputs)
 _items = msgspec.json.Decoder(list[msgspec.Raw])
 
 
-class _Key:
-    """A name that equals no other, so that decoding cannot drop a repeated one."""
-
-    def __init__(self, kind: type, name: str) -> None:
-        self.name = name
-
-
-_by_session = msgspec.json.Decoder(dict[_Key, msgspec.Raw], dec_hook=_Key)
-
-
-@functools.lru_cache(64)
-def form_of(content_type: bytes) -> Form:
-    """Any other content type is read as JSON, so that plain `curl -d` works."""
-    kind = content_type.partition(b";")[0].strip().lower()
-    if kind == b"application/octet-stream":
-        return Form.BINARY
-    return Form.LINES if kind == b"application/x-ndjson" else Form.SINGLE
+def from_object(body: bytes, only_inputs: bool = False) -> Message:
+    samples = _read_object(body)
+    u, d, t, id = samples.u, samples.d, samples.t, samples.id
+    if only_inputs and not (d is t is id is samples.after is None):
+        raise invalid('this takes only {"u": ...}; to learn, post to /samples')
+    if type(d) is list or type(id) is list or not (u is None or is_one_row(u)):
+        return _from_columns(samples)
+    if isinstance(t, list):
+        raise invalid("t must be one number for one sample")
+    return from_single(samples)
 
 
-def decode(body: bytes, form: Form, max_rows: int) -> Message:
-    """A message from a body that is binary, lines of JSON, or else JSON of any form."""
-    try:
-        if form is Form.BINARY:
-            message = _from_binary(body)
-        elif form is Form.LINES:
-            message = _from_items(
-                [line for line in body.split(b"\n") if line.strip()], form, max_rows
-            )
-        elif body[:1] != b"{" and body.lstrip()[:1] == b"[":
-            message = _from_items(parse(_items, body), Form.ARRAY, max_rows)
-        else:
-            message = _from_object(_read_object(body))
-    except KafError as error:
-        raise refusal(error) from None
+def from_single(sample: Any) -> Message:
+    u, d, t, id = sample.u, sample.d, sample.t, sample.id
+    if id is None and type(u) is list:
+        try:
+            return Message(Form.SINGLE, 1, Batch(np.array([[*u, d]], np.float64)), sample.after, t)
+        except (ValueError, TypeError):
+            raise invalid("u mixes numbers with rows") from None
+    batch = functools.partial(one_row, u=u, d=d, id=_as_id(id))
+    return Message(Form.SINGLE, 1, batch, sample.after, t, id is not None)
+
+
+def from_array(body: bytes, max_rows: int) -> Message:
+    return from_items(parse(_items, body), Form.ARRAY, max_rows)
+
+
+def checked(message: Message, max_rows: int) -> Message:
     _check_count(message.count, max_rows)
     if message.after is not None and not 0 <= message.after < 2**62:
         raise invalid("after must be a step: a whole number from 0")
     return message
-
-
-def decode_frame(frame: Frame, settings: Settings) -> Message | ServiceError:
-    is_binary, payload = frame
-    if payload is OVERSIZED:
-        return too_large("the message", settings.max_body)
-    try:
-        try:
-            return decode(payload, Form.BINARY if is_binary else Form.SINGLE, settings.max_rows)
-        except ServiceError as error:
-            # A frame has no content type, so NDJSON shows only as text after the first object.
-            if is_binary or "trailing characters" not in str(error):
-                raise
-            return decode(payload, Form.LINES, settings.max_rows)
-    except ServiceError as error:
-        return error
-
-
-def decode_run(frames: list[Frame], max_rows: int) -> Message | None:
-    """Several frames as one message, if each is a valid single sample."""
-    texts = [text for is_binary, text in frames if not is_binary and len(text) <= _SHORT_BODY]
-    if len(texts) == len(frames) > 1:
-        with contextlib.suppress(ServiceError):
-            return _from_items(texts, Form.SINGLE, max_rows)
-    return None
-
-
-def decode_inputs(body: bytes, max_rows: int) -> Message:
-    samples = _read_object(body)
-    if (samples.d, samples.t, samples.id, samples.after) != (None,) * 4:
-        raise invalid('predict takes only {"u": ...}; to learn, post to /samples')
-    message = _from_object(samples)
-    _check_count(message.count, max_rows)
-    return message
-
-
-def decode_gateway(body: bytes) -> dict[str, bytes]:
-    messages: dict[str, bytes] = {}
-    for key, text in parse(_by_session, body).items():
-        if key.name in messages:
-            raise invalid(f"session {key.name[:140]!r} appears twice; give it one message")
-        messages[key.name] = bytes(text)
-    return messages
 
 
 def _check_count(rows: int, max_rows: int) -> None:
@@ -150,7 +95,7 @@ def _check_count(rows: int, max_rows: int) -> None:
 
 
 def _read_object(body: bytes) -> _Samples[Any]:
-    if len(body) > _SHORT_BODY and (plain := read_columns(body)):
+    if len(body) > SHORT_BODY and (plain := read_columns(body)):
         return _Samples(plain[0], plain[1], after=plain[2])  # type: ignore[arg-type]
     if len(body) > PIECE_BYTES:
         # If it is not a table, or has a fault to name, it is read whole after all.
@@ -176,21 +121,6 @@ def _pieces(rows: bytes) -> Iterator[bytes]:
         yield b"[" + rows[start : cut.end() - 1] + b"]"
         start = cut.end()
     yield rows[:1] + rows[start:]
-
-
-def _from_object(samples: _Samples[Any]) -> Message:
-    u, d, t, id = samples.u, samples.d, samples.t, samples.id
-    if type(d) is list or type(id) is list or not (u is None or is_one_row(u)):
-        return _from_columns(samples)
-    if isinstance(t, list):
-        raise invalid("t must be one number for one sample")
-    if id is None and type(u) is list:
-        try:
-            return Message(Form.SINGLE, 1, Batch(np.array([[*u, d]], np.float64)), samples.after, t)
-        except (ValueError, TypeError):
-            raise invalid("u mixes numbers with rows") from None
-    batch = functools.partial(one_row, u=u, d=d, id=_as_id(id))
-    return Message(Form.SINGLE, 1, batch, samples.after, t, id is not None)
 
 
 def _from_columns(samples: _Samples[Any]) -> Message:
@@ -226,7 +156,7 @@ def _width_of(u: Any) -> int:
     return len(names) or next((len(row) for row in rows if isinstance(row, list)), 0)
 
 
-def _from_items(items: list[Any], form: Form, max_rows: int) -> Message:
+def from_items(items: list[Any], form: Form, max_rows: int) -> Message:
     _check_count(len(items), max_rows)
     try:
         rows = [_single.decode(item) for item in items]
@@ -234,7 +164,9 @@ def _from_items(items: list[Any], form: Form, max_rows: int) -> Message:
         rows = [_as_single(item, f"row {number}: ") for number, item in enumerate(items)]
     after = rows[0].after if rows else None
     for number, row in enumerate(rows):
-        if row.after is not None and (after is None or row.after != after + number):
+        # A frame without `after` is no part of the retry before it.
+        is_placed = row.after is not None or (form is Form.SINGLE and after is not None)
+        if is_placed and (after is None or row.after != after + number):
             raise invalid(f"row {number}: after does not follow from that of the first sample")
     u: list[Any] = [[row.u] if type(row.u) is float else row.u for row in rows]
     t: list[Any] = [row.t for row in rows]
@@ -262,15 +194,3 @@ def _as_single(item: Any, place: str) -> Any:
 
 def _as_id(id: Any) -> str | None:
     return None if id is None else str(id)
-
-
-def _from_binary(body: bytes) -> Message:
-    if len(body) < HEADER.size:
-        raise ServiceError(400, "unreadable", "a binary message starts with a 16-byte header")
-    after, columns = HEADER.unpack_from(body)
-    size = len(body) - HEADER.size
-    if not 0 < columns < 2**31 or size % (8 * columns):
-        message = f"{size} bytes of float64 do not make whole rows of {columns} columns"
-        raise ServiceError(400, "unreadable", message)
-    rows = np.frombuffer(body, np.float64, offset=HEADER.size).reshape(-1, columns)
-    return Message(Form.BINARY, len(rows), Batch(rows), None if after == -1 else after)

@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 
 from service import errors
-from service.api.encoding import to_json
-from service.api.socket_protocol import Socket
 from service.errors import ServiceError
 from service.sessions import views
 from service.sessions.hub import Hub
 from service.store.interface import Head
+from service.transport.websocket import Socket
+from service.wire.replies import to_json
 
 _WATCH_INTERVAL, _WATCH_ROWS = 0.05, 2000
 _POLL_INTERVAL = 0.25  # for changes made by other replicas

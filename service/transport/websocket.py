@@ -73,8 +73,7 @@ class Socket(WebSocketsSansIOProtocol):
         """Send messages, unless the client has left. Waits while it does not read."""
         if not self.writable.is_set():
             await self.writable.wait()
-        if self.is_open:
-            self.write(frames)
+        self.write(frames)
 
     def write(self, frames: list[Frame]) -> None:
         parts = []
@@ -87,7 +86,8 @@ class Socket(WebSocketsSansIOProtocol):
             else:
                 parts.append(struct.pack("!BBQ", kind, 127, size))
             parts.append(payload)
-        self.transport.write(b"".join(parts))
+        if self.is_open:
+            self.transport.write(b"".join(parts))
 
     def data_received(self, data: bytes) -> None:
         if self.handshake_initiated:

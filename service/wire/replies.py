@@ -1,24 +1,21 @@
 """From results to bytes, in the form that the message came in."""
 
-import enum
 import itertools
-import struct
 from typing import Any
 
 import orjson
 
 from kafcore.stream.results import as_columns
-from service.sessions.messages import Answer
+from service.wire.binary import encode_binary
+from service.wire.messages import Answer, Form, Message
 
 _PIECE_ROWS = 4096  # each call into C holds the interpreter's lock
+_QUICK_ROWS = 2000
 
 
-class Form(enum.Enum):
-    SINGLE = enum.auto()
-    COLUMNS = enum.auto()
-    ARRAY = enum.auto()
-    LINES = enum.auto()
-    BINARY = enum.auto()
+def is_long(message: Message) -> bool:
+    """Whether encoding the reply would hold up the event loop."""
+    return message.count > _QUICK_ROWS * (50 if message.form is Form.BINARY else 1)
 
 
 def media_type(form: Form) -> bytes:
@@ -33,17 +30,14 @@ def to_json(value: Any) -> bytes:
 
 
 def encode(answer: Answer, form: Form) -> bytes:
-    step, columns, results = answer.step, answer.columns, answer.results
     if form is Form.SINGLE:
-        return _one(step, columns, results.tolist()[0])
-    shown = columns[:-1]  # the size is for history alone
+        return orjson.dumps(as_object(answer))
     if form is Form.BINARY:
-        count = len(shown) - ("variance" in shown)
-        return struct.pack("<qq", step, count) + results[:, :count].tobytes()
+        return encode_binary(answer)
     if form is Form.COLUMNS:
-        pairs = as_columns(shown, results).items()
+        pairs = as_columns(answer.columns[:-1], answer.results).items()
         fields = b"".join(b',"%b":%b' % (name.encode(), to_json(column)) for name, column in pairs)
-        return b'{"step":%d%b}' % (step, fields)
+        return b'{"step":%d%b}' % (answer.step, fields)
     replies = encode_each(answer)
     if form is Form.LINES:
         return b"".join(reply + b"\n" for reply in replies)
@@ -63,10 +57,12 @@ def encode_each(answer: Answer) -> list[bytes]:
     return replies
 
 
-def _one(step: int, columns: tuple[str, ...], row: list[float]) -> bytes:
+def as_object(answer: Answer) -> dict[str, Any]:
+    """The reply to a single sample."""
+    step, columns, row = answer.step, answer.columns, answer.results.tolist()[0]
     reply: dict[str, Any] = {"step": step, "y": row[0], "e": row[1]}
     if len(row) > 3:
         reply.update(zip(columns[2:-1], row[2:-1], strict=True))
         if "outlier" in reply:
             reply["outlier"] = reply["outlier"] == 1
-    return orjson.dumps(reply)
+    return reply

@@ -1,13 +1,16 @@
 """Bounded request bodies and plain responses, at the level of ASGI."""
 
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
 from starlette.types import Receive, Scope, Send
 
-from service.api.encoding import Form, encode, to_json
 from service.errors import ServiceError, too_large
 from service.sessions.hub import Hub
-from service.sessions.messages import Message, Outcome
+from service.wire.json_samples import PIECE_BYTES
+from service.wire.replies import to_json
 
-_INLINE_REPLY_ROWS = 2000
+T = TypeVar("T")
 
 
 async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
@@ -33,7 +36,7 @@ async def respond(
     status: int,
     body: bytes,
     media_type: bytes,
-    *more: tuple[bytes, bytes],
+    more: Sequence[tuple[bytes, bytes]] = (),
 ) -> None:
     """Answer a request, or deny a WebSocket."""
     prefix = "websocket." * (scope["type"] == "websocket")
@@ -42,21 +45,19 @@ async def respond(
     await send({"type": f"{prefix}http.response.body", "body": body})
 
 
-def is_long(message: Message) -> bool:
-    """Whether encoding the reply would hold up the event loop."""
-    return message.count > _INLINE_REPLY_ROWS * (50 if message.form is Form.BINARY else 1)
+async def off_loop_if_long(hub: Hub, decoder: Callable[..., T], body: bytes, *more: Any) -> T:
+    if len(body) > PIECE_BYTES:
+        return await hub.in_thread(decoder, body, *more)
+    return decoder(body, *more)
 
 
-def error_reply(hub: Hub, error: ServiceError) -> bytes:
+def count_error(hub: Hub, error: ServiceError) -> dict[str, Any]:
+    """The body of an error that is about to be sent."""
     hub.metrics.errors.labels(error.code).inc()
-    return to_json(error.body)
-
-
-def outcome_reply(hub: Hub, outcome: Outcome, form: Form) -> bytes:
-    return error_reply(hub, outcome) if isinstance(outcome, ServiceError) else encode(outcome, form)
+    return error.body
 
 
 async def refuse(hub: Hub, scope: Scope, send: Send, error: ServiceError) -> None:
     challenge = [(b"www-authenticate", b"Bearer")] * (error.status == 401)
-    body = error_reply(hub, error)
-    await respond(scope, send, error.status, body, b"application/json", *challenge)
+    body = to_json(count_error(hub, error))
+    await respond(scope, send, error.status, body, b"application/json", challenge)

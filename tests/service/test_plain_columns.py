@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from service.api.columns import compile_reader, read_columns
+from service.wire.plain_columns import compile_reader, read_columns
 
 
 @pytest.fixture(scope="module", autouse=True)

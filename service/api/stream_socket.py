@@ -1,0 +1,180 @@
+"""`/stream`: a socket's messages, answered in rounds.
+
+A round is what has queued up. Several are under way at once, so that decoding, the filter and the
+disk work side by side. They are applied in order and answered in order, and none is applied or
+answered after one that has failed.
+"""
+
+import asyncio
+import time
+from collections import deque
+
+from service import errors
+from service.api.asgi import count_error
+from service.errors import ServiceError
+from service.sessions.hub import Hub
+from service.sessions.ingest import Outcomes, Terms, begin_ingest, ingest
+from service.sessions.ordering import Binding, PlaceInLine
+from service.transport.heads import SMALL_BODY
+from service.transport.websocket import OVERSIZED, Frame, Socket
+from service.wire.decoding import decode_frame, decode_run
+from service.wire.json_samples import PIECE_BYTES
+from service.wire.messages import Answer, Form, Message, Outcome
+from service.wire.replies import encode, encode_each, is_long, to_json
+
+_MOST_ROUNDS, _MOST_BYTES = 8, 2**21
+
+
+class StreamSocket:
+    def __init__(self, hub: Hub, name: str, binding: Binding, socket: Socket) -> None:
+        self.hub, self.name, self.binding, self.socket = hub, name, binding, socket
+        self._rounds: deque[_Round] = deque()  # those under way, and any that has failed
+        self._terms = Terms(binding=binding)
+        self._lone: asyncio.Future[None] | None = None  # a message that needed no round
+
+    async def serve(self) -> None:
+        hub, socket, rounds = self.hub, self.socket, self._rounds
+        socket.shortcut = self._answer_lone
+        try:
+            while not socket.is_stopping:
+                if sum(each.nbytes for each in rounds) >= _MOST_BYTES:
+                    await rounds[-1].task
+                elif len(rounds) >= _MOST_ROUNDS:
+                    await rounds[0].task
+                frames = await socket.take()
+                if self._lone:
+                    await self._lone
+                if frames:
+                    rounds.append(_Round(self, frames, rounds[-1] if rounds else None))
+                    rounds[-1].task.add_done_callback(self._on_round_done)
+                elif not socket.is_open:
+                    break
+                # A poke may have come with messages, which need not have reached the session.
+                if socket.was_poked():
+                    if rounds:
+                        await rounds[-1].task
+                    found = await hub.read(self.name, hub.store.summary, self.name)
+                    self.binding.check(self.name, found.head.epoch if found else None)
+            if rounds:
+                await rounds[-1].task
+        finally:
+            for unfinished in rounds:
+                unfinished.task.cancel()
+
+    def _on_round_done(self, task: asyncio.Task[None]) -> None:
+        if task.cancelled() or task.exception():
+            self.socket.poke()
+        else:
+            self._rounds.popleft()
+
+    def _answer_lone(self, frame: Frame) -> bool:
+        """Answer a small message without a task, if nothing is under way."""
+        if self._rounds or self._lone or len(frame[1]) > SMALL_BODY:
+            return False
+        started, message = time.perf_counter(), self.decode(frame)
+        if isinstance(message, ServiceError):
+            return False
+
+        def on_done(outcomes: Outcomes) -> None:
+            (outcome,) = outcomes[self.name]
+            if failure := _failure(outcome):
+                lone.set_exception(failure)
+                self.socket.poke()
+            elif not lone.done():
+                self.socket.write([self.reply(message.form, outcome)])
+                self.hub.metrics.socket_seconds.observe(time.perf_counter() - started)
+                self._lone = None
+                lone.set_result(None)
+
+        lone = self._lone = self.socket.loop.create_future()
+        begin_ingest(self.hub, {self.name: (message,)}, on_done, self._terms)
+        return True
+
+    def decode(self, frame: Frame) -> Message | ServiceError:
+        if frame[1] is OVERSIZED:
+            return errors.too_large("the message", self.hub.settings.max_body)
+        return decode_frame(*frame, self.hub.settings.max_rows)
+
+    def reply(self, form: Form, outcome: Outcome) -> Frame:
+        if isinstance(outcome, ServiceError):
+            return False, to_json(count_error(self.hub, outcome))
+        return form is Form.BINARY, encode(outcome, form)
+
+
+def _failure(outcome: Outcome) -> ServiceError | None:
+    """The outcome, if it is one that ends the socket."""
+    if isinstance(outcome, Answer) or (outcome.status < 500 and outcome.code != "session_replaced"):
+        return None
+    return outcome
+
+
+class _Round:
+    def __init__(self, owner: StreamSocket, frames: list[Frame], previous: "_Round | None") -> None:
+        self._owner = owner
+        self.nbytes = sum(len(payload) for _, payload in frames)
+        self._previous = previous and previous.task
+        self._place: PlaceInLine = PlaceInLine(previous._place if previous else None)
+        self.task: asyncio.Task[None] = asyncio.create_task(self._answer(frames))
+
+    async def _answer(self, frames: list[Frame]) -> None:
+        started, texts = time.perf_counter(), [text for is_binary, text in frames if not is_binary]
+        is_light = sum(map(len, texts)) <= PIECE_BYTES
+        try:
+            if not (is_light and len(texts) == len(frames) and await self._answer_as_one(texts)):
+                await self._answer_each(frames, is_light)
+        finally:
+            self._place.is_passed.set()
+        self._owner.hub.metrics.socket_seconds.observe(time.perf_counter() - started)
+
+    async def _answer_as_one(self, texts: list[bytes]) -> bool:
+        """Single samples cost least as one message. False if any of them needs its own."""
+        run = decode_run(texts, self._owner.hub.settings.max_rows)
+        for outcome in await self._ingest([run]) if run else ():
+            if failure := _failure(outcome):
+                raise failure
+            if isinstance(outcome, Answer):
+                await self._owner.socket.give([(False, reply) for reply in encode_each(outcome)])
+                return True
+        return False
+
+    async def _answer_each(self, frames: list[Frame], is_light: bool) -> None:
+        owner = self._owner
+        outcomes: list[Outcome] = []
+
+        def decode_all() -> list[Message | ServiceError]:
+            return list(map(owner.decode, frames))
+
+        def encode_all() -> list[Frame]:
+            replies, remaining = [], iter(outcomes)
+            for item in decoded:
+                if isinstance(item, ServiceError):
+                    replies.append(owner.reply(Form.SINGLE, item))
+                elif _failure(outcome := next(remaining)):
+                    break
+                else:
+                    replies.append(owner.reply(item.form, outcome))
+            return replies
+
+        decoded = decode_all() if is_light else await owner.hub.in_thread(decode_all)
+        messages = [item for item in decoded if isinstance(item, Message)]
+        while rest := messages[len(outcomes) :]:
+            outcomes += await self._ingest(rest)
+        await self._follow()
+        # Before trouble ends the socket, the messages that were stored get their replies.
+        is_slow = any(map(is_long, messages))
+        await owner.socket.give(await owner.hub.in_thread(encode_all) if is_slow else encode_all())
+        if outcomes and (failure := _failure(outcomes[-1])):
+            raise failure
+
+    async def _ingest(self, messages: list[Message]) -> list[Outcome]:
+        owner, terms = self._owner, Terms(binding=self._owner.binding, place=self._place)
+        await self._place.wait()
+        outcomes = await ingest(owner.hub, {owner.name: messages}, terms)
+        await self._follow()
+        return outcomes[owner.name]
+
+    async def _follow(self) -> None:
+        """Wait until the previous round is answered, or share its failure."""
+        if self._previous:
+            await self._previous
+            self._previous = self._place.previous = None

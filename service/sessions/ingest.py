@@ -1,0 +1,182 @@
+"""The one way that rows enter sessions: applied, staged, and answered once they are stored.
+
+A session that is at hand takes light work at once, without a task. Any other takes it in its
+turn, through `Hub.perform`. Both ways are `_apply` and then `_stage`, and they share a flush.
+"""
+
+import asyncio
+import functools
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import msgspec
+
+from kafcore import Config
+from service import errors
+from service.errors import ServiceError
+from service.sessions import lifecycle
+from service.sessions.applying import apply_messages, rows_of
+from service.sessions.committer import Staged
+from service.sessions.hub import Hub
+from service.sessions.limits import check_name
+from service.sessions.ordering import Binding, PlaceInLine
+from service.sessions.packing import Entry
+from service.sessions.retries import repeat_answers
+from service.sessions.session import QUICK_WORK, Session
+from service.store.interface import Checkpoint
+from service.wire.messages import Message, Outcome
+
+Messages = Mapping[str, Sequence[Message]]
+Outcomes = dict[str, list[Outcome]]
+_Applied = tuple[list[Outcome], list[Entry], Checkpoint | None]
+
+log = logging.getLogger("kafserve")
+
+# Others get the event loop after so much work, in which each session counts for some more.
+_TURN_WORK, _SESSION_WORK = 10 * QUICK_WORK, 30_000
+
+
+class Terms(msgspec.Struct, frozen=True):
+    """What a sender may ask for besides."""
+
+    create: Callable[[str], Config] | None = None  # gives the config of a session that is missing
+    skips_seen: bool = False  # leave out the rows whose time a session has seen
+    binding: Binding | None = None
+    place: PlaceInLine | None = None  # messages that are not yet due get no outcome
+
+
+_USUAL = Terms()
+
+
+async def ingest(hub: Hub, messages: Messages, terms: Terms = _USUAL) -> Outcomes:
+    """An outcome for each message of each session. One session's trouble leaves the rest alone."""
+    future: asyncio.Future[Outcomes] = asyncio.get_running_loop().create_future()
+
+    def on_done(outcomes: Outcomes) -> None:
+        if not future.cancelled():
+            future.set_result(outcomes)
+
+    begin_ingest(hub, messages, on_done, terms)
+    return await future
+
+
+def begin_ingest(
+    hub: Hub, messages: Messages, on_done: Callable[[Outcomes], object], terms: Terms = _USUAL
+) -> None:
+    """`ingest` for a caller without a task. It may be done before this returns."""
+    _Intake(hub, messages, on_done, terms, time.time(), {}).enter(iter(messages.items()))
+
+
+class _Intake(msgspec.Struct):
+    hub: Hub
+    messages: Messages
+    on_done: Callable[[Outcomes], object]
+    terms: Terms
+    arrival: float
+    outcomes: Outcomes
+    unfinished: int = 1  # `enter`, and the commits and tasks that it waits for
+
+    def enter(self, rest: Iterator[tuple[str, Sequence[Message]]]) -> None:
+        hub, outcomes, work = self.hub, self.outcomes, 0
+        for name, messages in rest:
+            outcomes[name], session = [], hub.at_hand(name)
+            staged = None
+            if session and (cost := session.cost(rows_of(messages))) <= QUICK_WORK:
+                work, staged = work + cost, self._at_once(session, messages)
+            if not (session and staged):
+                self._hand_over(name)
+            elif hub.may_lag(session) and len(outcomes[name]) == len(messages):
+                staged.is_answered = True
+            else:
+                self.unfinished += 1
+                hub.committer.notify(staged, functools.partial(self._on_commit, name))
+            if (work := work + _SESSION_WORK) > _TURN_WORK:
+                self.unfinished += 1
+                asyncio.get_running_loop().call_soon(self.enter, rest)
+                break
+        self._finish_one()
+
+    def _at_once(self, session: Session, messages: Sequence[Message]) -> Staged | None:
+        """None if nothing was applied. `_in_turn` then finds out why, and has the store agree."""
+        try:
+            if self._may_enter(session) and (applied := self._apply(session, messages))[1]:
+                self.outcomes[session.name] = applied[0]
+                return self._stage(session, messages, applied)
+        except ServiceError:
+            pass
+        except Exception as error:
+            session.is_stale = True
+            self._fail(session.name, error)
+        return None
+
+    def _on_commit(self, name: str, error: Exception | None) -> None:
+        if error:
+            self.outcomes[name] = []
+            if isinstance(error, ServiceError):
+                self._fail(name, error)
+        if len(self.outcomes[name]) < len(self.messages[name]):
+            self._hand_over(name)
+        self._finish_one()
+
+    def _hand_over(self, name: str) -> None:
+        self.unfinished += 1
+        self.hub.spawn(self._in_turn(name)).add_done_callback(self._finish_one)
+
+    async def _in_turn(self, name: str) -> None:
+        outcomes = self.outcomes[name]
+
+        async def action(session: Session) -> list[Outcome]:
+            if session.revision is None and self.terms.create:
+                await lifecycle.begin_life(self.hub, session, self.terms.create(name))
+            if not self._may_enter(session):
+                return []
+            if (after := rest[0].after) is not None and after < session.stream.step:
+                return await repeat_answers(session, rest)
+            applied = await session.compute(rows_of(rest), lambda: self._apply(session, rest))
+            if applied[1]:
+                self._stage(session, rest, applied)
+            return applied[0]
+
+        try:
+            while rest := self.messages[name][len(outcomes) :]:
+                if not (more := await self.hub.perform(check_name(name), action, may_lag=True)):
+                    break
+                outcomes += more
+        except Exception as error:
+            self._fail(name, error)
+
+    def _may_enter(self, session: Session) -> bool:
+        binding, place = self.terms.binding, self.terms.place
+        if binding:
+            binding.check(session.name, None if session.revision is None else session.epoch)
+        return place is None or place.is_due(session.stream)
+
+    def _apply(self, session: Session, messages: Sequence[Message]) -> _Applied:
+        outcomes, entries = apply_messages(
+            session.stream, messages, self.arrival, self.hub.settings
+        )
+        is_due = entries and session.needs_checkpoint()
+        return outcomes, entries, session.checkpoint() if is_due else None
+
+    def _stage(self, session: Session, messages: Sequence[Message], applied: _Applied) -> Staged:
+        outcomes, entries, checkpoint = applied
+        staged = session.stage_entries(entries)
+        if checkpoint:
+            session.stage_checkpoint(checkpoint)
+        if self.terms.place and len(outcomes) == len(messages):
+            self.terms.place.pass_on(session.stream)
+        return staged
+
+    def _fail(self, name: str, error: Exception) -> None:
+        """Make an error the outcome of all a session's messages that have none."""
+        if not isinstance(error, ServiceError):
+            log.error("samples for session %r failed unexpectedly", name, exc_info=error)
+            error = errors.unexpected()
+        outcomes = self.outcomes[name]
+        outcomes += [error] * (len(self.messages[name]) - len(outcomes))
+
+    def _finish_one(self, _: object = None) -> None:
+        self.unfinished -= 1
+        if not self.unfinished:
+            self.on_done(self.outcomes)

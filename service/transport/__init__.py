@@ -1,0 +1,1 @@
+"""All that extends uvicorn. It knows of connections and bytes, and nothing of sessions."""

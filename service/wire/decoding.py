@@ -1,0 +1,66 @@
+"""From a request's body or a socket's frames to messages, whatever their form."""
+
+import contextlib
+import functools
+
+from kafcore import Config, KafError
+from kafcore.errors import InvalidSample
+from kafcore.stream.rows import Batch
+from service.errors import ServiceError, refusal
+from service.wire.binary import decode_binary
+from service.wire.json_samples import SHORT_BODY, checked, from_array, from_items, from_object
+from service.wire.messages import Form, Message
+
+
+@functools.lru_cache(64)
+def form_of(content_type: bytes) -> Form:
+    """Any other content type is read as JSON, so that plain `curl -d` works."""
+    kind = content_type.partition(b";")[0].strip().lower()
+    if kind == b"application/octet-stream":
+        return Form.BINARY
+    return Form.LINES if kind == b"application/x-ndjson" else Form.SINGLE
+
+
+def decode(body: bytes, form: Form, max_rows: int) -> Message | ServiceError:
+    """A message from a body that is binary, lines of JSON, or else JSON of any form."""
+    try:
+        if form is Form.BINARY:
+            message = decode_binary(body)
+        elif form is Form.LINES:
+            lines = [line for line in body.split(b"\n") if line.strip()]
+            message = from_items(lines, form, max_rows)
+        elif body[:1] != b"{" and body.lstrip()[:1] == b"[":
+            message = from_array(body, max_rows)
+        else:
+            message = from_object(body)
+        return checked(message, max_rows)
+    except (KafError, ServiceError) as error:
+        return refusal(error)
+
+
+def decode_frame(is_binary: bool, payload: bytes, max_rows: int) -> Message | ServiceError:
+    decoded = decode(payload, Form.BINARY if is_binary else Form.SINGLE, max_rows)
+    # A frame has no content type, so NDJSON shows only as text after the first object.
+    if isinstance(decoded, ServiceError) and "trailing characters" in str(decoded):
+        return decode(payload, Form.LINES, max_rows)
+    return decoded
+
+
+def decode_run(texts: list[bytes], max_rows: int) -> Message | None:
+    """Several frames as one message, if each is a valid single sample."""
+
+    def batch_for(config: Config) -> Batch:
+        if config.inputs is None:
+            raise InvalidSample("the first sample must settle the inputs by itself")
+        return run.batch_for(config)
+
+    if len(texts) > 1 and max(map(len, texts)) <= SHORT_BODY:
+        with contextlib.suppress(KafError, ServiceError):
+            run = checked(from_items(texts, Form.SINGLE, max_rows), max_rows)
+            return Message(run.form, run.count, batch_for, run.after, run.times, run.has_ids)
+    return None
+
+
+def decode_inputs(body: bytes, max_rows: int) -> Message:
+    message = from_object(body, only_inputs=True)
+    return checked(message, max_rows)
