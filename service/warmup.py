@@ -11,29 +11,27 @@ import filelock
 import kafcore
 from kafcore.compiled import cache
 from kafcore.compiled.sources import fingerprint
+from service.wire.plain_columns import compile_reader
 
 
 def _marker() -> str:
     """The name of a file that is in the cache once all is compiled."""
     filters = (algorithm.__module__ for algorithm in kafcore.ALGORITHMS.values())
-    return f"complete_{fingerprint(['kafcore', *filters])}"
+    return f"complete_{fingerprint(['kafcore', compile_reader.__module__, *filters])}"
 
 
 def compile_all() -> None:
     # The service itself starts with the default, so that comes last here.
     for name in sorted(kafcore.ALGORITHMS, key=lambda name: (name == "auto", "klms" not in name)):
         kafcore.create(name).compile()
+    compile_reader()
     cache.write(_marker(), b"complete")
 
 
 @contextlib.contextmanager
 def warming_in_background() -> Iterator[None]:
-    """Compiling holds the interpreter's lock, so what is not yet needed is compiled elsewhere.
-
-    With KAFCORE_WARM_UP=0, each filter is compiled only when a session first needs it.
-    """
-    is_off = os.environ.get("KAFCORE_WARM_UP") == "0"
-    if is_off or os.access(cache.cache_folder() / _marker(), os.F_OK):
+    """Compiling holds the interpreter's lock, so what is not yet needed is compiled elsewhere."""
+    if os.access(cache.cache_folder() / _marker(), os.F_OK):
         yield
         return
     command = [sys.executable, "-P", "-m", __name__]

@@ -3,7 +3,7 @@
 import math
 
 from kafcore.compiled.arrays import Array
-from kafcore.compiled.elementary import exp2
+from kafcore.compiled.elementary import exp2, exp2_of_all
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.lanes import WIDTH, fma, load, sqrt, store, where_less
 from kafcore.compiled.linear import scan
@@ -16,7 +16,7 @@ _LOG2_E = 1 / math.log(2)
 @compiled
 def squared_distances(centres: Array, u: Array, out: Array) -> None:
     """outᵢ = ‖cᵢ - u‖², for as many centres as `out` has places."""
-    scan(u, centres, True, out)
+    scan(u, centres, True, out, 0)
 
 
 @compiled
@@ -26,8 +26,7 @@ def apply_kernel(kernel: int, sigma: float, squared: Array, out: Array) -> None:
     Gaussian: exp(-r²/2σ²). Laplacian: exp(-r/σ). Matérn 3/2: (1 + s)·exp(-s), s = √3·r/σ.
     """
     if kernel == GAUSSIAN:
-        for i in range(0, len(out), WIDTH):
-            store(out, i, exp2(load(squared, i) * (-0.5 * _LOG2_E / (sigma * sigma))))
+        exp2_of_all(-0.5 * _LOG2_E / (sigma * sigma), squared, out)
         return
     slope = 1.0 if kernel == MATERN32 else 0.0
     rate = (math.sqrt(3.0) if kernel == MATERN32 else 1.0) / sigma

@@ -2,6 +2,7 @@
 
 Loops written with it are vectorised by construction, on any CPU, and sum in one fixed order.
 The arithmetic operators work, and a plain number stands for eight copies of itself.
+Each operation also has a NumPy form, for when numba is turned off.
 """
 
 import functools
@@ -11,10 +12,11 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.types.misc import VarArg
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
 Lanes: TypeAlias = Any
@@ -67,19 +69,36 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
     return lower
 
 
-def _operation(emit: Callable[..., Any], returns: Any = _LANES) -> Callable[..., Any]:
-    """A function for compiled code, from one that emits instructions on lanes."""
+class _Interpreted(np.ndarray[Any, Any]):
+    """Like a number, it is never changed in place."""
 
-    def operation(*arguments: Any) -> Any:
-        raise TypeError("lanes exist only in compiled code")
+    __iadd__, __isub__ = np.ndarray.__add__, np.ndarray.__sub__  # type: ignore[assignment]
+    __imul__, __itruediv__ = np.ndarray.__mul__, np.ndarray.__truediv__  # type: ignore[assignment]
+
+
+def _builtin(plain: Callable[..., Any], lower: Any, returns: Any = _LANES) -> Callable[..., Any]:
+    """A function that is `plain` in Python, and that `lower` compiles."""
+
+    def function(*arguments: Any) -> Any:
+        result = plain(*arguments)
+        return np.full(WIDTH, result, float).view(_Interpreted) if returns == _LANES else result
 
     def result_type(*arguments: Any) -> Any:
-        return returns
+        arrays = (kind for kind in arguments if isinstance(kind, types.Array))
+        return returns if all(map(_is_vector, arrays)) else None
 
-    result_type.pysig = inspect.signature(functools.partial(emit, None))  # type: ignore[attr-defined]
-    type_callable(operation)(lambda context: result_type)
-    lower_builtin(operation, VarArg(types.Any))(_lowering(emit))
-    return operation
+    result_type.pysig = inspect.signature(plain)  # type: ignore[attr-defined]
+    type_callable(function)(lambda context: result_type)
+    lower_builtin(function, VarArg(types.Any))(lower)
+    return function
+
+
+def _operation(plain: Callable[..., Any], emit: Callable[..., Any]) -> Callable[..., Any]:
+    return _builtin(plain, _lowering(emit))
+
+
+def _named(plain: Callable[..., Any], name: str) -> Callable[..., Any]:
+    return _operation(plain, lambda builder, *lanes: _llvm(builder, f"llvm.{name}.v8f64", *lanes))
 
 
 def _arithmetic(function: Any, instruction: str) -> None:
@@ -103,14 +122,14 @@ def _as_exponent(builder: Any, x: Any) -> Any:
     return builder.bitcast(bits, _DOUBLES)
 
 
-def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
+def _reduction(plain: Callable[..., Any], combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(builder: Any, vector: Any) -> Any:
         for half in 4, 2, 1:
             other = _shuffle(builder, vector, [lane ^ half for lane in range(WIDTH)])
             vector = combine(builder, vector, other)
         return builder.extract_element(vector, _INT32(0))
 
-    return _operation(emit, types.float64)
+    return _builtin(lambda x: plain(np.asarray(x)), _lowering(emit), types.float64)
 
 
 def _totals(builder: Any, *vectors: Any) -> Any:
@@ -132,22 +151,23 @@ def polynomial(coefficients: list[float]) -> Callable[..., Any]:
         terms = (ir.Constant(_DOUBLES, [c] * WIDTH) for c in coefficients)
         return functools.reduce(lambda value, c: _llvm(builder, _FMA, value, x, c), terms)
 
-    return _operation(emit)
+    return _operation(lambda x: np.polyval(coefficients, x), emit)
 
 
-splat = _operation(lambda builder, x: x)
-lane_numbers = _operation(lambda builder: ir.Constant(_DOUBLES, [float(i) for i in range(WIDTH)]))
-fma = _operation(lambda builder, a, b, c: _llvm(builder, _FMA, a, b, c))  # ab + c
-sqrt = _operation(lambda builder, x: _llvm(builder, "llvm.sqrt.v8f64", x))
-absolute = _operation(lambda builder, x: _llvm(builder, "llvm.fabs.v8f64", x))
-rint = _operation(lambda builder, x: _llvm(builder, "llvm.rint.v8f64", x))
-where_less = _operation(_where_less)  # (a, b, then, otherwise)
-as_exponent = _operation(_as_exponent)  # the double whose exponent field is the low bits of x
-total = _reduction(lambda builder, a, b: builder.fadd(a, b))
-totals = _operation(
-    lambda builder, a, b, c, d, e, f, g, h: _totals(builder, a, b, c, d, e, f, g, h)
+splat = _operation(lambda x: x, lambda builder, x: x)
+lane_numbers = _operation(
+    lambda: range(WIDTH), lambda builder: ir.Constant(_DOUBLES, [float(i) for i in range(WIDTH)])
 )
-lowest = _reduction(lambda builder, a, b: _where_less(builder, a, b, a, b))
+fma = _named(lambda a, b, c: a * b + c, "fmuladd")
+sqrt = _named(lambda x: np.sqrt(x), "sqrt")
+absolute = _named(lambda x: abs(x), "fabs")
+rint = _named(lambda x: np.rint(x), "rint")
+where_less = _operation(lambda a, b, then, otherwise: np.where(a < b, then, otherwise), _where_less)
+# The double whose exponent field is the low bits of x.
+as_exponent = _operation(lambda x: (x.view(np.int64) << 52).view(float), _as_exponent)
+total = _reduction(np.sum, lambda builder, a, b: builder.fadd(a, b))
+totals = _operation(lambda a, b, c, d, e, f, g, h: np.sum([a, b, c, d, e, f, g, h], 1), _totals)
+lowest = _reduction(np.min, lambda builder, a, b: _where_less(builder, a, b, a, b))
 
 
 def _locate(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any, Any]:
@@ -166,7 +186,7 @@ def _is_vector(kind: Any) -> bool:
     return bool((kind.dtype, kind.ndim, kind.layout) == (types.float64, 1, "C"))
 
 
-def _loader(beyond: float) -> Callable[[Any, int], Lanes]:
+def _loader(beyond: float) -> Callable[..., Any]:
     """Loads array[start : start + 8], with `beyond` in the places past the end."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -180,37 +200,43 @@ def _loader(beyond: float) -> Callable[[Any, int], Lanes]:
                 builder.store(_llvm(builder, "llvm.masked.load.v8f64.p0", *arguments), result)
         return builder.load(result)
 
-    def load(typing: Any, array: Any, start: Any) -> Any:
-        return (_LANES(array, start), lower) if _is_vector(array) else None
+    def plain(array: Any, start: int) -> Any:
+        return np.concatenate([array[start : start + WIDTH], [beyond] * WIDTH])[:WIDTH]
 
-    return intrinsic(load)  # type: ignore[no-any-return]
-
-
-def _load_unchecked(typing: Any, array: Any, start: Any) -> Any:
-    """array[start : start + 8], all of which must exist."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_locate(context, builder, signature, values)[0], align=8, typ=_DOUBLES)
-
-    return (_LANES(array, start), lower) if _is_vector(array) else None
+    return _builtin(plain, lower)
 
 
-def _store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """Set array[start : start + 8], dropping what falls past the end."""
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    address, whole, mask = _locate(context, builder, signature, values)
+    with builder.if_else(whole, likely=True) as (inside, at_the_end):
+        with inside:
+            builder.store(values[2], address, align=8)
+        with at_the_end:
+            arguments = values[2], address, _ALIGNMENT, mask
+            _llvm(builder, "llvm.masked.store.v8f64.p0", *arguments, returns=ir.VoidType())
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, whole, mask = _locate(context, builder, signature, values)
-        with builder.if_else(whole, likely=True) as (inside, at_the_end):
-            with inside:
-                builder.store(values[2], address, align=8)
-            with at_the_end:
-                arguments = values[2], address, _ALIGNMENT, mask
-                _llvm(builder, "llvm.masked.store.v8f64.p0", *arguments, returns=ir.VoidType())
-        return context.get_dummy_value()
 
-    return (types.none(array, start, _LANES), lower) if _is_vector(array) else None
+def _plain_store(array: Any, start: int, lanes: Lanes) -> None:
+    part = array[start : start + WIDTH]
+    part[:] = lanes[: len(part)]
+
+
+def _unchecked(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Load, or store if given lanes."""
+    address, whole, _ = _locate(context, builder, signature, values)
+    if context.enable_boundscheck:
+        with builder.if_then(builder.not_(whole)):
+            context.call_conv.return_user_exc(builder, IndexError, ("lanes are out of bounds",))
+    if len(values) == 2:
+        return builder.load(address, align=8, typ=_DOUBLES)
+    builder.store(values[2], address, align=8)
+    return None
 
 
 load, load_or_infinity = _loader(0.0), _loader(math.inf)
-load_unchecked: Callable[[Any, int], Lanes] = intrinsic(_load_unchecked)
-store: Callable[[Any, int, Lanes], None] = intrinsic(_store)
+store = _builtin(_plain_store, _store, types.none)  # drops what falls past the end
+# For these, all of array[start : start + 8] must exist.
+load_unchecked = _builtin(lambda array, start: array[start + np.arange(WIDTH)], _unchecked)
+store_unchecked = _builtin(
+    lambda array, start, lanes: array.put(start + np.arange(WIDTH), lanes), _unchecked, types.none
+)

@@ -12,6 +12,7 @@ from kafcore.compiled.lanes import (
     lane_numbers,
     load,
     load_or_infinity,
+    load_unchecked,
     lowest,
     splat,
     store,
@@ -70,33 +71,34 @@ def add_term(sums: Lanes, columns: Lanes, value: float, as_distance: bool) -> La
 
 
 @inlined
-def scan(x: Array, matrix: Array, as_distance: bool, out: Array) -> None:
-    """The squared distance of x from, or its product with, each column that `out` covers."""
+def scan(x: Array, matrix: Array, as_distance: bool, out: Array, first: int) -> None:
+    """The squared distance of x from, or its product with, the columns `first` to `len(out)`."""
     # Four sums at once hide the latency of each. They pay unless only one would be of use.
-    in_fours = (len(out) + 3 * WIDTH - 1) // (4 * WIDTH) * (4 * WIDTH)
-    for i in range(0, in_fours, 4 * WIDTH):
+    in_fours = min(len(out) + 3 * WIDTH - 1, matrix.shape[1])
+    in_fours -= (in_fours - first) % (4 * WIDTH)
+    for i in range(first, in_fours, 4 * WIDTH):
         a = b = c = d = splat(0.0)
         for j in range(len(x)):
             row, value = matrix[j], x[j]
-            a = add_term(a, load(row, i), value, as_distance)
-            b = add_term(b, load(row, i + WIDTH), value, as_distance)
-            c = add_term(c, load(row, i + 2 * WIDTH), value, as_distance)
-            d = add_term(d, load(row, i + 3 * WIDTH), value, as_distance)
+            a = add_term(a, load_unchecked(row, i), value, as_distance)
+            b = add_term(b, load_unchecked(row, i + WIDTH), value, as_distance)
+            c = add_term(c, load_unchecked(row, i + 2 * WIDTH), value, as_distance)
+            d = add_term(d, load_unchecked(row, i + 3 * WIDTH), value, as_distance)
         store(out, i, a)
         store(out, i + WIDTH, b)
         store(out, i + 2 * WIDTH, c)
         store(out, i + 3 * WIDTH, d)
-    if in_fours < len(out):
+    for i in range(in_fours, len(out), WIDTH):
         a = splat(0.0)
         for j in range(len(x)):
-            a = add_term(a, load(matrix[j], in_fours), x[j], as_distance)
-        store(out, in_fours, a)
+            a = add_term(a, load(matrix[j], i), x[j], as_distance)
+        store(out, i, a)
 
 
 @compiled
-def combine_rows(weights: Array, matrix: Array, out: Array) -> None:
-    """out = weightsᵀ · matrix, over the rows and columns that `weights` and `out` cover."""
-    scan(weights, matrix, False, out)
+def combine_rows(weights: Array, matrix: Array, out: Array, first: int = 0) -> None:
+    """out[first:] = weightsᵀ · matrix, over the rows and columns that `weights` and `out` cover."""
+    scan(weights, matrix, False, out, first)
 
 
 @compiled

@@ -7,7 +7,17 @@ import math
 
 from kafcore.compiled.arrays import Array
 from kafcore.compiled.jit import compiled, inlined
-from kafcore.compiled.lanes import WIDTH, Lanes, fma, load, splat, store, total
+from kafcore.compiled.lanes import (
+    WIDTH,
+    Lanes,
+    fma,
+    load,
+    load_unchecked,
+    splat,
+    store,
+    store_unchecked,
+    total,
+)
 from kafcore.compiled.linear import add_scaled, assign, combine_rows, dot
 
 _Rule = tuple[float, float, bool]  # kept, factor, and whether `other` counts
@@ -34,7 +44,8 @@ def _multiply_by_half(matrix: Array, x: Array, out: Array) -> None:
         xp, xq, xr, xs = x[i], x[min(i + 1, last)], x[min(i + 2, last)], x[min(i + 3, last)]
         a = b = c = d = splat(0.0)
         for j in range(diagonal, len(x), WIDTH):
-            xj, pj, qj, rj, sj = load(x, j), load(p, j), load(q, j), load(r, j), load(s, j)
+            xj, pj, qj = load(x, j), load_unchecked(p, j), load_unchecked(q, j)
+            rj, sj = load_unchecked(r, j), load_unchecked(s, j)
             a, b, c, d = fma(pj, xj, a), fma(qj, xj, b), fma(rj, xj, c), fma(sj, xj, d)
             if j > diagonal:
                 store(out, j, fma(xp, pj, fma(xq, qj, fma(xr, rj, fma(xs, sj, load(out, j))))))
@@ -67,23 +78,26 @@ def _update(matrix: Array, rule: _Rule, other: Array, x: Array) -> None:
         c, d = load(x, j + 2 * WIDTH), load(x, j + 3 * WIDTH)
         for i in range(len(x)):
             row, other_row, xi = matrix[i], other[i], x[i]
-            _update_lanes(row, rule, other_row, j, xi * a)
-            _update_lanes(row, rule, other_row, j + WIDTH, xi * b)
-            _update_lanes(row, rule, other_row, j + 2 * WIDTH, xi * c)
-            _update_lanes(row, rule, other_row, j + 3 * WIDTH, xi * d)
+            _update_whole(row, rule, other_row, j, xi * a)
+            _update_whole(row, rule, other_row, j + WIDTH, xi * b)
+            _update_whole(row, rule, other_row, j + 2 * WIDTH, xi * c)
+            _update_whole(row, rule, other_row, j + 3 * WIDTH, xi * d)
     for j in range(in_fours, len(x), WIDTH):
         a = load(x, j)
         for i in range(len(x)):
-            _update_lanes(matrix[i], rule, other[i], j, x[i] * a)
+            store(matrix[i], j, _updated(load(matrix[i], j), rule, load(other[i], j), x[i] * a))
 
 
 @inlined
-def _update_lanes(row: Array, rule: _Rule, other_row: Array, j: int, products: Lanes) -> None:
+def _update_whole(row: Array, rule: _Rule, other_row: Array, j: int, products: Lanes) -> None:
+    old, other = load_unchecked(row, j), load_unchecked(other_row, j)
+    store_unchecked(row, j, _updated(old, rule, other, products))
+
+
+@inlined
+def _updated(old: Lanes, rule: _Rule, other: Lanes, products: Lanes) -> Lanes:
     kept, factor, blends = rule
-    old = (
-        fma(kept, load(row, j), (1 - kept) * load(other_row, j)) if blends else kept * load(row, j)
-    )
-    store(row, j, fma(products, factor, old))
+    return fma(products, factor, fma(kept, old, (1 - kept) * other) if blends else kept * old)
 
 
 @compiled
@@ -123,13 +137,15 @@ def cholesky(matrix: Array, scratch: Array) -> bool:
         row = matrix[i]
         for j in range(i):
             row[j] = matrix[j, i]
-        combine_rows(row[:i], matrix, scratch)
+        combine_rows(row[:i], matrix, scratch, i - i % WIDTH)
         pivot = row[i] - scratch[i]
         if not pivot > 0:
             return False
-        scale = 1 / math.sqrt(pivot)
-        for j in range(size):
-            row[j] = (row[j] - scratch[j]) * scale if j >= i else 0.0
+        scale, right = 1 / math.sqrt(pivot), row[i:size]
+        for j in range(0, len(right), WIDTH):
+            store(right, j, (load(right, j) - load(scratch, i + j)) * scale)
+        for j in range(i):
+            row[j] = 0.0
     return True
 
 
@@ -149,7 +165,7 @@ def invert_factored(matrix: Array, scratch: Array) -> None:
     size = len(scratch)
     for i in range(size - 1, -1, -1):
         row = matrix[i]
-        combine_rows(row[i + 1 : size], matrix[i + 1 :], scratch)
+        combine_rows(row[i + 1 : size], matrix[i + 1 :], scratch, i - i % WIDTH)
         scale = row[i] = 1 / row[i]
         for j in range(i + 1, size):
             row[j] = -scale * scratch[j]

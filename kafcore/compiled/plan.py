@@ -1,89 +1,174 @@
-"""Hand nested tuples of arrays to compiled code as one address.
+"""Hand nested records of arrays and numbers to compiled code as one address.
 
-numba would inspect every array on every call, which takes longer than a small filter's step. A plan
-lists each number, and each array's address and shape, so that compiled code rebuilds the tuples.
+numba would inspect every array on every call, which takes longer than a small filter's step, and
+would pass each record on by value, which takes most of the time to compile. A plan lists each
+number, and each array's address and shape, and compiled code reads those that it needs.
+
+A record is a NamedTuple, or the numeric fields of a pydantic model. Compiled code can read its
+members by name and call its methods, but cannot index or unpack it.
 """
 
 import functools
 import itertools
+import struct
+import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba.core import cgutils, types
-from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+from numba.extending import (
+    NativeValue,
+    lower_cast,
+    lower_getattr_generic,
+    models,
+    overload,
+    register_model,
+    unbox,
+)
 from numba.np.arrayobj import populate_array
+from pydantic import BaseModel
+
+from kafcore.compiled.sources import digest
+
+
+class Layout(NamedTuple):
+    """All that machine code assumes of a record or a plain tuple."""
+
+    kind: type
+    members: tuple[tuple[str, Any], ...]  # a `Layout`, a dtype and a rank, or a number's type
 
 
 class Plan:
     """Valid while the group's arrays live. They must be C-contiguous."""
 
-    __slots__ = ("_group", "_words", "address")
-
     def __init__(self, group: tuple[Any, ...]) -> None:
-        # A double holds any address or count exactly.
-        self._group, self._words = group, np.fromiter(_words(group), np.float64)
+        words: list[int] = []
+        self.group, self.layout = group, _lay_out(group, words)
+        self._words = np.array(words, np.int64)
         self.address: int = self._words.ctypes.data
+        if numba.config.DISABLE_JIT:
+            _interpreted[self.address] = self
 
     @property
     def _numba_type_(self) -> Any:
         """That of an entry point's argument, for which callers then pass `address`."""
-        return _PlanType(numba.typeof(self._group))
+        return Record(Layout(Plan, (("group", self.layout),)))
 
 
-def _words(member: Any) -> Iterator[float]:
-    if isinstance(member, tuple):
-        yield from itertools.chain.from_iterable(map(_words, member))
-    elif isinstance(member, np.ndarray):
-        yield from (member.ctypes.data, *member.shape)
-    else:
-        yield member
+_interpreted: weakref.WeakValueDictionary[int, Plan] = weakref.WeakValueDictionary()
 
 
-class _PlanType(types.Type):
-    def __init__(self, group: Any) -> None:
-        self.group = group
-        super().__init__(f"Plan({group})")
+def follow(plan: Any) -> Any:
+    """The group that a plan describes, for an entry point that was given its address."""
+    return _interpreted[plan].group
+
+
+overload(follow, inline="always")(lambda plan: lambda plan: plan.group)
+
+
+def _lay_out(member: Any, words: list[int]) -> Any:
+    if isinstance(member, np.ndarray):
+        words += member.ctypes.data, *member.shape
+        return member.dtype, member.ndim
+    if not isinstance(member, tuple | BaseModel):
+        words.append(_bits(member) if isinstance(member, float) else int(member or 0))
+        return type(member)
+    kind: type = type(member)
+    floats = _declared_floats(kind)  # an int there is not to make the code take ints
+    members = (
+        (name, _lay_out(float(value) if name in floats else value, words))
+        for name, value in _members(member)
+    )
+    return Layout(kind, tuple(members))
+
+
+def _bits(value: float) -> int:
+    return int.from_bytes(struct.pack("<d", value), "little", signed=True)
+
+
+def _members(record: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(record, BaseModel):
+        return ((name, value) for name, value in record if isinstance(value, int | float))
+    return zip(getattr(record, "_fields", itertools.repeat("")), record, strict=False)
+
+
+@functools.cache
+def _declared_floats(kind: type) -> set[str]:
+    if issubclass(kind, BaseModel):
+        return {name for name, field in kind.model_fields.items() if field.annotation is float}
+    return {name for name, hint in getattr(kind, "__annotations__", {}).items() if hint is float}
+
+
+class Record(types.Type):
+    """In compiled code, the address of a record's first word."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.instance_class = layout, layout.kind
+        self.members = {name: _type_of(member) for name, member in layout.members}
+        super().__init__(f"{layout.kind.__name__}_{digest(layout)}")
 
     @property
     def key(self) -> Any:
-        return self.group
+        return self.layout
+
+    def __reduce__(self) -> Any:
+        return types.Opaque, (self.name,)  # cached code needs only a label
 
 
-register_model(_PlanType)(models.OpaqueModel)
+def _type_of(layout: Any) -> Any:
+    if not isinstance(layout, Layout):
+        is_array = isinstance(layout, tuple)
+        return numba.typeof(np.empty((1,) * layout[1], layout[0]) if is_array else layout())
+    if layout.kind is tuple:
+        return numba.types.BaseTuple.from_types([_type_of(member) for _, member in layout.members])
+    return Record(layout)
 
 
-@unbox(_PlanType)  # type: ignore[untyped-decorator]
-def _from_address(kind: Any, address: Any, unboxer: Any) -> Any:
-    return NativeValue(unboxer.pyapi.long_as_voidptr(address))
+def _length(kind: Any) -> int:
+    """In words."""
+    if isinstance(kind, Record | numba.types.BaseTuple):
+        return sum(map(_length, kind.members.values() if isinstance(kind, Record) else kind))
+    return 1 + int(getattr(kind, "ndim", 0))
 
 
-def _rebuild(context: Any, builder: Any, words: Iterator[Any], kind: Any) -> Any:
-    rebuild = functools.partial(_rebuild, context, builder, words)
+register_model(Record)(models.OpaqueModel)
+unbox(Record)(lambda kind, address, unboxer: NativeValue(unboxer.pyapi.long_as_voidptr(address)))
+# A record starts where its first member does, to which it may pass on a call.
+lower_cast(Record, Record)(lambda context, builder, outer, inner, address: address)
+
+
+@lower_getattr_generic(Record)  # type: ignore[untyped-decorator]
+def _get(context: Any, builder: Any, record: Any, address: Any, name: str) -> Any:
+    offset = 0
+    for member, kind in record.members.items():
+        if member == name:
+            return _read(context, builder, kind, address, offset)
+        offset += _length(kind)
+    return _get(context, builder, next(iter(record.members.values())), address, name)
+
+
+def _read(context: Any, builder: Any, kind: Any, address: Any, offset: int) -> Any:
     if isinstance(kind, numba.types.BaseTuple):
-        return context.make_tuple(builder, kind, [rebuild(member) for member in kind])
+        offsets = itertools.accumulate(map(_length, kind), initial=offset)
+        members = [_read(context, builder, member, address, next(offsets)) for member in kind]
+        return context.make_tuple(builder, kind, members)
+    if kind == types.none:
+        return context.get_dummy_value()
+    place = builder.gep(address, [cgutils.intp_t(8 * offset)], inbounds=True)
+    if isinstance(kind, Record):
+        return place
     if not isinstance(kind, types.Array):
-        return context.cast(builder, next(words), types.float64, kind)
+        stored = kind if kind == types.float64 else types.int64
+        word = builder.load(builder.bitcast(place, context.get_value_type(stored).as_pointer()))
+        word.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return context.cast(builder, word, stored, kind)
     array = context.make_array(kind)(context, builder)
-    address, *shape = (rebuild(types.intp) for _ in range(1 + kind.ndim))
+    data, *shape = (_read(context, builder, types.intp, place, i) for i in range(1 + kind.ndim))
     strides = [cgutils.intp_t(context.get_abi_sizeof(array.data.type.pointee))]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(length, strides[0]))
-    data = builder.inttoptr(address, array.data.type)
+    data = builder.inttoptr(data, array.data.type)
     populate_array(array, data, shape, strides, strides[-1], meminfo=None)
     return array._getvalue()
-
-
-def _follow(typing: Any, plan: Any) -> Any:
-    """The group that a plan describes."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.bitcast(values[0], context.get_value_type(types.float64).as_pointer())
-        words = (builder.load(cgutils.gep(builder, first, i)) for i in itertools.count())
-        return _rebuild(context, builder, words, plan.group)
-
-    return plan.group(plan), lower
-
-
-follow = intrinsic(_follow)

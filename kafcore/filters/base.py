@@ -119,11 +119,7 @@ class Extras:
         return d
 
 
-compile_methods(Model.predict, Model.learn, Model.rescale)
-compile_methods(
-    Extras.is_cramped, Extras.predict_block, Extras.output_variance, Extras.recall, Extras.observe
-)
-compile_methods(Rescaling.forward, Rescaling.forward_centre, Rescaling.forward_target)
+compile_methods(Extras.is_cramped, Extras.output_variance, Extras.recall, Extras.observe)
 
 
 class Algorithm(BaseModel):
@@ -151,6 +147,10 @@ class Algorithm(BaseModel):
     def footprint(self, inputs: int) -> int:
         """About how many numbers the model can grow to, and so the work of one step."""
         raise NotImplementedError
+
+    def worst_step(self, inputs: int) -> int:
+        """The work of the costliest step, such as a change of units, in `footprint`'s terms."""
+        return self.footprint(inputs)
 
     def terms(self, size: int) -> int:
         """How many terms an output sums, given `size` centres."""

@@ -96,6 +96,9 @@ class SWKRLS(KernelAlgorithm):
     def footprint(self, inputs: int) -> int:
         return self.max_size * (self.max_size + inputs + 5)
 
+    def worst_step(self, inputs: int) -> int:
+        return self.max_size * self.footprint(inputs)
+
 
 class FBKRLS(SWKRLS):
     """Fixed-budget KRLS: keeps the samples that the others predict worst.

@@ -132,6 +132,9 @@ class _Recursive(KernelAlgorithm):
     def footprint(self, inputs: int) -> int:
         return self.max_size * (3 * self.max_size + inputs + 6)
 
+    def worst_step(self, inputs: int) -> int:
+        return self.max_size * self.footprint(inputs)
+
 
 class KRLS(_Recursive):
     """Kernel recursive least squares, on the inputs that earlier ones do not nearly span.

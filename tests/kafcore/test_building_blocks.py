@@ -1,5 +1,7 @@
 """The vector and matrix routines against NumPy."""
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 import pytest
@@ -8,8 +10,9 @@ from hypothesis import strategies as st
 
 from kafcore.compiled import matrices
 from kafcore.compiled.arena import gathered
-from kafcore.compiled.elementary import exp2, sincos
-from kafcore.compiled.lanes import WIDTH, load, store
+from kafcore.compiled.elementary import exp2_of_all, sincos
+from kafcore.compiled.jit import entry_point, extending
+from kafcore.compiled.lanes import WIDTH
 from kafcore.compiled.linear import argmin
 from kafcore.compiled.plan import Plan, follow
 
@@ -24,8 +27,7 @@ def arrays(*elements):
 @numba.njit
 def vector_exp2(x):
     out = np.empty_like(x)
-    for i in range(0, len(x), WIDTH):
-        store(out, i, exp2(load(x, i)))
+    exp2_of_all(1.0, x, out)
     return out
 
 
@@ -143,3 +145,31 @@ def test_a_plan_shows_compiled_code_the_very_arrays_and_numbers():
     plan = Plan((table, (np.array([4, 2**62 + 1]), True, 0.1), -3))
     assert look.compile((numba.typeof(plan),))(plan.address) == ((2, 3), 2**62 + 1, True, -3)
     assert table[1, 2] == 0.5
+
+
+class Inner(NamedTuple):
+    values: np.ndarray
+    factor: float = 1
+
+    def scaled(self, i):
+        return self.factor * self.values[i]
+
+
+class Outer(NamedTuple):
+    inner: Inner
+    offset: float
+
+    __getattr__ = extending
+
+
+def scaled_and_shifted(plan):
+    outer = follow(plan)
+    return outer.scaled(1) + outer.offset + outer.values[0]
+
+
+def test_a_record_extends_its_first_member_and_an_int_default_truncates_nothing():
+    values = np.array([100.0, 2.0])
+    first, later = Plan(Outer(Inner(values), 10)), Plan(Outer(Inner(values, 0.25), 0.125))
+    code = entry_point(scaled_and_shifted, "Outer", first)
+    assert first.layout == later.layout
+    assert (code(first.address), code(later.address)) == (112, 100.625)
