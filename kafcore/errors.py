@@ -9,6 +9,10 @@ class KafError(ValueError):
 
     code = "invalid"
 
+    def __init__(self, message: str, row: int | None = None) -> None:
+        super().__init__(message if row is None else f"row {row}: {message}")
+        self.row = row
+
 
 class InvalidConfig(KafError):
     code = "invalid_config"

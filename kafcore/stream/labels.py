@@ -2,64 +2,65 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable
 
 from kafcore.compiled.arrays import Array
 from kafcore.errors import IdInUse, InvalidSample, UnknownId
 from kafcore.stream.engine import Engine
+from kafcore.stream.layout import TARGET
+from kafcore.stream.rows import is_label
 
 MOST_PENDING = 10_000
 MOST_PENDING_NUMBERS = 2**21
 LONGEST_ID = 256
+
+_Entry = tuple[int, Array]  # a memo, after its place in the order of arrival
 
 
 class Pending:
     """The memos of the rows that wait, oldest first. Past the limit the oldest expires."""
 
     def __init__(self) -> None:
-        self.memos: OrderedDict[str, tuple[int, Array]] = OrderedDict()  # each with its turn
-        self._turns = 0
+        self.memos: OrderedDict[str, _Entry] = OrderedDict()
+        self._added = 0
+        self._gone: list[tuple[str, _Entry]] = []  # since the savepoint
 
     def add(self, id: str, memo: Array) -> None:
-        self._turns += 1
-        self.memos[id] = self._turns, memo.copy()
+        self._added += 1
+        self.memos[id] = self._added, memo.copy()
+
+    def savepoint(self) -> Callable[[], None]:
+        """A function that undoes what has come and gone since."""
+        added, self._gone = self._added, []
+
+        def go_back() -> None:
+            if self._gone or self._added > added:
+                entries = sorted([*self.memos.items(), *self._gone], key=lambda pair: pair[1][0])
+                self.memos = OrderedDict(pair for pair in entries if pair[1][0] <= added)
+
+        return go_back
 
     def run(
-        self, engine: Engine, mode: int, rows: Array, ids: Sequence[str | None], out: Array
+        self, engine: Engine, mode: int, id: str, row: Array, out: Array, times: Array, number: int
     ) -> None:
-        """Run rows with ids through `engine`. On error, no id has come or gone."""
-        turns, gone = self._turns, list[tuple[str, tuple[int, Array]]]()
-        try:
-            for i, id in enumerate(ids):
-                gone += self._run_row(engine, mode, rows[i : i + 1], id, out[i : i + 1], i)
-        except BaseException:
-            if gone or self._turns > turns:
-                entries = sorted([*self.memos.items(), *gone], key=lambda entry: entry[1][0])
-                self.memos = OrderedDict(entry for entry in entries if entry[1][0] <= turns)
-            raise
-
-    def _run_row(
-        self, engine: Engine, mode: int, row: Array, id: str | None, out: Array, number: int
-    ) -> list[tuple[str, tuple[int, Array]]]:
-        """Returns the entries that the row removed."""
-        if id is None:
-            engine.run(mode, row, out, first=number)
-            return []
+        """Run one row with an id through `engine`."""
         if not (isinstance(id, str) and 0 < len(id) <= LONGEST_ID):
-            raise InvalidSample(f"row {number}: id must be text of 1 to {LONGEST_ID} characters")
-        *inputs, d = row[0].tolist()
-        if not math.isnan(d) and all(map(math.isnan, inputs)):
+            raise InvalidSample(f"id must be text of 1 to {LONGEST_ID} characters", number)
+        if is_label(row[0], id):
             if id not in self.memos:
-                raise UnknownId(f"row {number}: id {id!r} is unknown, has expired or has its label")
-            engine.run(mode, row, out, self.memos[id][1], first=number)
-            return [(id, self.memos.pop(id))]
+                raise UnknownId(f"id {id!r} is unknown, has expired or has its label", number)
+            engine.state.memo[:] = self.memos[id][1]
+            engine.run(mode, row, out, times, is_label=True, first=number)
+            self._gone.append((id, self.memos.pop(id)))
+            return
         if id in self.memos:
-            raise IdInUse(f"row {number}: id {id!r} already waits for its label")
-        engine.run(mode, row, out, first=number)
-        if math.isnan(d):
+            raise IdInUse(f"id {id!r} already waits for its label", number)
+        engine.run(mode, row, out, times, first=number)
+        if math.isnan(row[0, TARGET]):
             self.add(id, engine.state.memo)
-        return [self.memos.popitem(last=False)] if len(self.memos) > pending_limit(engine) else []
+        if len(self.memos) > pending_limit(engine):
+            self._gone.append(self.memos.popitem(last=False))
 
 
 def pending_limit(engine: Engine) -> int:
-    return min(MOST_PENDING, MOST_PENDING_NUMBERS // len(engine.state.memo))
+    return min(MOST_PENDING, MOST_PENDING_NUMBERS // (len(engine.state.raw) + 2))

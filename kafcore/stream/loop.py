@@ -1,79 +1,110 @@
-"""The loop over rows, written once and compiled for each kind of model."""
+"""The loop over rows, written once and compiled for each kind of model.
+
+    clock → features → filter → intervals → history → metrics
+
+A turn of the loop predicts one slot. Most turns take a row. The others bridge an empty slot, or
+look ahead for the last row's `next`.
+"""
 
 import math
 from typing import Any, NamedTuple
 
-from kafcore.compiled.arrays import Array
-from kafcore.compiled.blocks import Work
+from kafcore.compiled.arrays import Array, Integers
 from kafcore.compiled.jit import inlined
-from kafcore.compiled.linear import assign, is_within
+from kafcore.compiled.linear import assign
 from kafcore.compiled.plan import Plan, follow
+from kafcore.compiled.records import Records
 from kafcore.filters.base import LARGEST_SAMPLE, is_bounded
-from kafcore.stream import scaling
-from kafcore.stream.intervals import Intervals, calibrate, half_width
-from kafcore.stream.lags import DelayLine, push, read_lags
-from kafcore.stream.metrics import count_error, count_missing
+from kafcore.stream import clock, features, history, intervals, metrics, scaling
+from kafcore.stream.layout import IS_SENT, LEARNT, STALE, TARGET, TIME
 
 # What to do with the rows.
 LEARN, PAUSED, PREDICT, FORECAST = range(4)
 # Why the loop stopped.
 DONE, CRAMPED, OUT_OF_RANGE, DIVERGING = range(4)
+# A memo holds a row's features, and ends with these. Its late label needs them.
+MEMO_TAIL = 4
+_Y, _HALF_WIDTH, _LAST_TARGET, _SLOT = range(-MEMO_TAIL, 0)
 
 
 class State(NamedTuple):
     model: Any
+    clock: clock.Clock
+    features: features.Features
     scaler: scaling.Scaler
-    line: DelayLine
-    intervals: Intervals
-    tally: Array
-    held: Array  # the last value of each input, then of the target; NaN before the first
+    intervals: intervals.Intervals
+    history: history.History
+    metrics: metrics.Metrics
+    inputs: int
     has_variance: bool
-    # The latest row's inputs, lags and context, then its y and half-width: what a late label needs.
-    memo: Array
-    raw: Array  # scratch: a row's inputs, lags and context
+    memo: Array  # of the last row
+    raw: Array  # scratch: a row's features and the model's context
     scaled: Array  # scratch: the same in the model's units
+    result: Records  # scratch: one row's results, by name
+    values: Array  # the same, by place
+    places: Integers  # of the columns that the stream has
 
 
-def run_rows(plan: Plan, mode: int, rows: Array, out: Array, late: Array) -> tuple[int, int]:
-    """Process `rows` (inputs, then target) into `out`; return the rows done and why it stopped.
+def run_rows(
+    plan: Plan, mode: int, rows: Array, times: Array, out: Array, is_label: bool
+) -> tuple[int, int]:
+    """Process `rows` into `out`; return the rows done and why it stopped.
 
-    If `late` is not empty, it is the memo of an earlier row and `rows` holds that row's label.
-    The row at which the loop stops has changed nothing.
+    With `is_label`, the one row is the late label of the row in `state.memo`. Off a clock, the row
+    at which the loop stops has changed nothing.
     """
     state: State = follow(plan)
-    count, inputs = len(rows), len(state.held) - 1
     model, scaler, raw, scaled = state.model, state.scaler, state.raw, state.scaled
-    # With only lags for inputs, each row's `next` is the following row's y: hence one more turn.
-    gives_next = inputs == 0 and mode != PREDICT
-    for i in range(count + gives_next):
-        is_late = len(late) > 0 and i == 0
-        if i < count and not _in_range(rows[i]):
+    at, result, memo = state.clock.position[0], state.result[0], state.memo
+    i, owes_next = 0, False
+    while i < len(rows) or owes_next:
+        row, coming = rows[min(i, len(rows) - 1)], at.slot + 1
+        slot, t, is_stale, takes_row = coming, math.nan, False, i < len(rows)
+        if takes_row and not is_in_range(row):
             return i, OUT_OF_RANGE
-        if is_late:
-            assign(raw, late)
+        if takes_row and len(times) and not is_label:
+            t, is_stale = _time(state, times[i])
+            takes_row = not (owes_next and clock.is_wrong_latest(state.clock, t))
+            if takes_row and not is_stale:
+                slot = _find_slot(state, t, owes_next)
+                takes_row = slot == at.slot + 1 or (slot == at.slot and not owes_next)
+                slot = slot if takes_row else at.slot + 1
+
+        is_labelled = takes_row and is_label
+        if is_labelled:
+            assign(raw, memo)
         else:
-            _gather(state, rows[min(i, count - 1)])
+            gather(state, row if takes_row else row[:0], slot)
         scaling.scale_inputs(scaler, raw, scaled)
         output = model.predict(scaled)
         y = scaling.unscale_target(scaler, output)
-        if gives_next and i > 0:
-            out[i - 1, 2] = y
-        if i == count:
-            break
+        half_width = intervals.half_width(state.intervals) if state.intervals.coverage else math.nan
+        if owes_next:
+            result.next, result.next_lower, result.next_upper = y, y - half_width, y + half_width
+            _emit(state, out[i - 1])
+        elif not takes_row:
+            _feed_back(state, slot, features.within_reach(state.features, y), y)
+        owes_next = False
+        if not takes_row:
+            continue
+
         if not is_bounded(y):
             return i, DIVERGING
-        result = out[i]
-        result[0] = late[-2] if is_late else y
-        if mode == PREDICT:
+        if mode in (PREDICT, FORECAST):
+            out[i, 0] = y
+            if mode == FORECAST:
+                _feed_back(state, slot, y, y)
+            i += 1
             continue
-        if state.has_variance:
-            result[-2] = scaling.unscale_variance(scaler, model.output_variance())
 
-        d = cleaned = y if mode == FORECAST else rows[i, inputs]
-        if not math.isnan(d):
+        d = kept = row[TARGET]
+        result.ignored = STALE if is_stale else LEARNT
+        if state.has_variance:
+            result.variance = scaling.unscale_variance(scaler, model.output_variance())
+        if not math.isnan(d) and not is_stale:
             if mode == LEARN and model.is_cramped():
                 return i, CRAMPED
-            cleaned = model.observe(scaled, d, y)
+            kept = model.observe(scaled, d, y)
             if mode == LEARN:
                 target = scaling.scale_target(scaler, d, output)
                 if not model.learn(scaled, target, output):
@@ -81,45 +112,39 @@ def run_rows(plan: Plan, mode: int, rows: Array, out: Array, late: Array) -> tup
                 if scaler.enabled and scaling.track(scaler, raw, d, target - output):
                     scaling.adopt_moments(scaler, model)
 
-        width = late[-1] if is_late else half_width(state.intervals)
-        _score(state, d, width, result, 2 + gives_next)
-        result[-1] = model.size[0]
-        if not is_late:
-            _hold_inputs(state, rows[i])
-            push(state.line, cleaned)
-            if i == count - 1:
-                assign(state.memo, raw if scaler.enabled else scaled)
-                state.memo[-2], state.memo[-1] = y, width
-    return count, DONE
-
-
-def predict_blocks(plan: Plan, rows: Array, out: Array, work: Work) -> bool:
-    """The outputs that `run_rows` predicts, a block at a time. False where it would stop."""
-    state: State = follow(plan)
-    is_bare = rows.shape[1] == len(state.raw) == len(state.held) - 1  # nothing but inputs
-    for first in range(0, len(rows), len(work.inputs)):
-        block, inputs = rows[first : first + len(work.inputs)], work.inputs
-        is_ready = is_bare and is_within(block.reshape(block.size), LARGEST_SAMPLE)
-        if is_ready and not state.scaler.enabled and len(block) == len(inputs):
-            inputs = block
+        last = state.metrics.last[0]
+        if is_labelled:
+            y, half_width, last, slot = memo[_Y], memo[_HALF_WIDTH], memo[_LAST_TARGET], memo[_SLOT]
         else:
-            for r in range(len(block)):
-                if not is_ready:
-                    if not _in_range(block[r]):
-                        return False
-                    _gather(state, block[r])
-                scaling.scale_inputs(state.scaler, block[r] if is_ready else state.raw, inputs[r])
-        outputs = out[first : first + len(block)]
-        state.model.predict_block(inputs, work, outputs)
-        for r in range(len(block)):
-            outputs[r] = scaling.unscale_target(state.scaler, outputs[r])
-            if not is_bounded(outputs[r]):
-                return False
-    return True
+            metrics.count_missing(state.metrics, row[:TARGET])
+            if is_stale:
+                slot = math.nan
+            else:
+                clock.note_reading(state.clock, slot, t)
+                features.keep_inputs(state.features, slot, raw)
+            if i == len(rows) - 1 and math.isnan(d):
+                assign(memo[:_Y], raw if scaler.enabled else scaled)
+                memo[_Y], memo[_HALF_WIDTH] = y, half_width
+                memo[_LAST_TARGET], memo[_SLOT] = last, slot
+        result.y, result.e, result.size = y, d - y, model.size[0]
+        result.lower, result.upper, result.outlier = y - half_width, y + half_width, 0.0
+        if not math.isnan(d):
+            if state.intervals.coverage and not is_stale:
+                result.outlier = intervals.calibrate(state.intervals, d - y, half_width)
+            seasonal = history.cycle_ago(state.history, state.clock, slot)
+            metrics.count_target(state.metrics, result, d, last, seasonal)
+        if not math.isnan(slot):
+            _keep_target(state, slot, kept, y, is_labelled)
+
+        owes_next = state.inputs == 0
+        if not owes_next:
+            _emit(state, out[i])
+        i += 1
+    return i, DONE
 
 
 @inlined
-def _in_range(row: Array) -> bool:
+def is_in_range(row: Array) -> bool:
     too_large = False
     for j in range(len(row)):
         too_large |= abs(row[j]) > LARGEST_SAMPLE
@@ -127,34 +152,57 @@ def _in_range(row: Array) -> bool:
 
 
 @inlined
-def _gather(state: State, row: Array) -> None:
-    inputs = len(state.held) - 1
-    for j in range(inputs):
-        state.raw[j] = state.held[j] if math.isnan(row[j]) else row[j]
-    read_lags(state.line, state.raw[inputs : inputs + len(state.line.lags)])
+def gather(state: State, row: Array, slot: float) -> None:
+    features.gather(state.features, state.history, state.clock, row, slot, state.raw)
     state.model.recall(state.raw)
 
 
 @inlined
-def _hold_inputs(state: State, row: Array) -> None:
-    missing = 0
-    for j in range(len(row) - 1):
-        missing += math.isnan(row[j])
-        state.held[j] = state.raw[j]
-    count_missing(state.tally, missing)
+def _time(state: State, time: Array) -> tuple[float, bool]:
+    """A row's time, as far as the clock cares, and whether the row is stale."""
+    if not time[IS_SENT]:
+        # An arrival can neither be stale nor show a stamp to be wrong.
+        latest = state.clock.position[0].latest
+        t = latest if time[TIME] < latest else time[TIME]
+        return (t if clock.has_slots(state.clock) else math.nan), False
+    keeps_time = clock.has_slots(state.clock) or len(state.clock.gaps) > 0
+    return time[TIME], keeps_time and clock.is_past(state.clock, time[TIME])
 
 
 @inlined
-def _score(state: State, d: float, width: float, result: Array, interval_column: int) -> None:
-    y = result[0]
-    e = result[1] = d - y
-    outlier = False
-    if not math.isnan(d):
-        if state.intervals.coverage:
-            outlier = calibrate(state.intervals, e, width)
-        naive_error = d if math.isnan(state.held[-1]) else d - state.held[-1]
-        count_error(state.tally, e, naive_error, y - width <= d <= y + width, outlier)
-        state.held[-1] = d
-    if state.intervals.coverage:
-        result[interval_column], result[interval_column + 1] = y - width, y + width
-        result[interval_column + 2] = outlier
+def _find_slot(state: State, t: float, owes_next: bool) -> float:
+    """The slot of a reading. The stream moves toward it, once it has given the last `next`."""
+    at = state.clock.position[0]
+    if clock.is_wrong_latest(state.clock, t):
+        features.undo_gap(state.features, state.clock)
+        clock.go_back(state.clock)
+    slot = clock.slot_at(state.clock, t)
+    if slot > at.slot + 1 and at.slot == at.latest_slot and not owes_next:
+        features.enter_gap(state.features, state.history, state.clock, slot)
+    return slot
+
+
+@inlined
+def _feed_back(state: State, slot: float, value: float, y: float) -> None:
+    """Fill a slot with its own prediction."""
+    state.model.observe(state.scaled, y, y)
+    features.keep_inputs(state.features, slot, state.raw)
+    features.keep_stand_in(state.features, slot, value)
+    state.clock.position[0].slot = slot
+
+
+@inlined
+def _keep_target(state: State, slot: float, d: float, y: float, is_label: bool) -> None:
+    if math.isnan(d):
+        is_bridged = clock.has_slots(state.clock)
+        stand_in = features.within_reach(state.features, y) if is_bridged else math.nan
+        features.keep_stand_in(state.features, slot, stand_in)
+    else:
+        mean = features.keep_target(state.features, slot, state.clock.position[0].slot, d)
+        history.record(state.history, state.clock, slot, mean, is_label)
+
+
+@inlined
+def _emit(state: State, out: Array) -> None:
+    for j in range(len(state.places)):
+        out[j] = state.values[state.places[j]]

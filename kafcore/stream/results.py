@@ -1,32 +1,14 @@
 """What `update` and `run` return."""
 
-import functools
 from typing import Any, Self
 
 from kafcore.compiled.arrays import Array
-
-_KINDS = {"outlier": bool, "size": int}
-
-
-def as_columns(names: tuple[str, ...], results: Array) -> dict[str, Any]:
-    """A table of results as an array for each name, in the type that suits it."""
-    return {name: results[:, j].astype(_KINDS.get(name, float)) for j, name in enumerate(names)}
-
-
-def _column(name: str) -> Any:
-    kind = _KINDS.get(name, float)
-
-    def read(result: "Result") -> Any:
-        if name not in result._columns:
-            return None
-        value = result._values[result._columns.index(name)]
-        return kind(value) if isinstance(value, float) else value.astype(kind)
-
-    return functools.cached_property(read)
+from kafcore.stream.layout import COLUMNS
+from kafcore.stream.layout import as_columns as as_columns
 
 
 class Result(tuple[Any, Any]):
-    """The pair `(y, e)`, with a step's other results as attributes.
+    """The pair `(y, e)`, with each of a step's results as an attribute.
 
     They are numbers from `update` and arrays from `run`; those that do not apply are None.
     """
@@ -34,15 +16,28 @@ class Result(tuple[Any, Any]):
     step: int
     _columns: tuple[str, ...]
     _values: Any  # one for each column
+    _index: Any = None
 
     y: Any = property(lambda result: result[0])
     e: Any = property(lambda result: result[1])
-    size = _column("size")
-    next = _column("next")
-    lower = _column("lower")
-    upper = _column("upper")
-    outlier = _column("outlier")
-    variance = _column("variance")
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in COLUMNS:
+            raise AttributeError(f"a result has no attribute {name!r}")
+        if name not in self._columns:
+            return None
+        column, values = COLUMNS[name], self._values[self._columns.index(name)]
+        found = column.plain(values) if isinstance(values, float) else column.typed(values)
+        setattr(self, name, found)
+        return found
+
+    def to_frame(self) -> Any:
+        """A pandas data frame, with the index of the frame or series that `run` was given."""
+        import pandas
+
+        columns = {name: getattr(self, name) for name in self._columns}
+        is_one_row = isinstance(self.y, float)
+        return pandas.DataFrame([columns] if is_one_row else columns, self._index)
 
     @classmethod
     def of_row(cls, columns: tuple[str, ...], out: Array, step: int) -> Self:
@@ -53,7 +48,7 @@ class Result(tuple[Any, Any]):
         return result
 
     @classmethod
-    def of_rows(cls, columns: tuple[str, ...], out: Array, step: int) -> Self:
+    def of_rows(cls, columns: tuple[str, ...], out: Array, step: int, index: Any) -> Self:
         result = cls((out[:, 0].copy(), out[:, 1].copy()))
-        result.step, result._columns, result._values = step, columns, out.T
+        result.step, result._columns, result._values, result._index = step, columns, out.T, index
         return result

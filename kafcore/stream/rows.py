@@ -1,27 +1,36 @@
-"""From what users pass (lists, arrays, inputs by name) to checked rows of float64."""
+"""From what users pass (lists, arrays, frames, inputs by name) to checked rows of float64."""
 
 import functools
+import math
 import operator
 import struct
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from kafcore.compiled.arrays import Array
 from kafcore.errors import DimensionMismatch, InvalidSample, unknown
+from kafcore.stream import times
 from kafcore.stream.config import Config
+from kafcore.stream.layout import TARGET
+from kafcore.stream.readings import category, is_missing, reading
 
 _SEQUENCES = {list, tuple, np.ndarray}
+_PLAIN = {float, int, np.float64, type(None)}
 _FLOAT64 = np.dtype(np.float64)
 
 
-class Batch(NamedTuple):
+@dataclass(slots=True)
+class Batch:
     """Samples ready for a stream. NaN stands for a missing value."""
 
     rows: Array  # C-contiguous: the inputs, then the target
     ids: Sequence[str | None] | None = None
     names: list[str] | None = None  # of the inputs, when they came by name
+    t: Array | None = None  # as sent, in seconds
+    arrival: Array | float = math.nan  # stands in for a time that was not sent
 
 
 class Row(NamedTuple):
@@ -33,7 +42,7 @@ class Row(NamedTuple):
     @classmethod
     def create(cls, inputs: int) -> Self:
         table = np.empty((1, inputs + 1))
-        return cls(table, table[0, :-1])
+        return cls(table, table[0, :TARGET])
 
 
 def fill_row(row: Row, u: Any, d: Any) -> bool:
@@ -44,7 +53,7 @@ def fill_row(row: Row, u: Any, d: Any) -> bool:
             if type(u) not in _SEQUENCES or len(u) != len(inputs):
                 return False
             inputs[...] = u
-        table[0, -1] = d
+        table[0, TARGET] = d if type(d) in _PLAIN else reading(d)
     except (TypeError, ValueError, OverflowError):
         return False
     return True
@@ -61,7 +70,7 @@ def is_plain_table(u: Any, inputs: int) -> bool:
 def is_one_row(u: Any) -> bool:
     """Whether `u` is one row rather than many. A flat `u` always is."""
     if isinstance(u, (list, tuple)):
-        return not (u and hasattr(u[0], "__len__"))
+        return not (u and _is_sequence(u[0]))
     if isinstance(u, np.ndarray):
         return u.ndim < 2
     if isinstance(u, Mapping):
@@ -69,59 +78,100 @@ def is_one_row(u: Any) -> bool:
     return bool(np.ndim(u) < 2)
 
 
-def one_row(config: Config, u: Any, d: Any, id: str | None = None) -> Batch:
+def one_row(config: Config, u: Any, d: Any, id: str | None = None, t: Any = None) -> Batch:
     """A batch of one sample. `u` is a sequence, a mapping from names, or None."""
-    if u is None or hasattr(u, "keys"):
-        return many_rows(config, u if u is None else [dict(u)], [d], None if id is None else [id])
-    values = _numbers(u, "u")
-    if values.ndim > 1:
+    if _is_sequence(d):
+        raise InvalidSample("d must be one number when u is one row")
+    if u is not None and not is_one_row(u):
         raise DimensionMismatch("u must be one row of numbers when d is one number")
-    rows = np.empty((1, values.size + 1))
-    rows[0, :-1] = values
-    try:
-        rows[0, -1] = d
-    except (TypeError, ValueError, OverflowError):
-        raise InvalidSample("d must be one number when u is one row") from None
-    return Batch(rows, None if id is None else [id])
+    if _has_names(config, u):
+        u = dict(u)
+    elif u is not None and not _is_sequence(u):
+        u = [u]
+    elif isinstance(u, np.ndarray):
+        u = u.tolist()  # which also makes nulls of masked values
+    target = None if is_missing(d) else d
+    batch = many_rows(config, u if u is None else [u], [target], None if id is None else [id])
+    if t is not None:
+        batch.t = np.array([times.second(t, config.timezone)])
+    return batch
 
 
-def many_rows(config: Config, u: Any, d: Any, ids: Sequence[str | None] | None = None) -> Batch:
+def many_rows(config: Config, u: Any, d: Any, ids: Any = None, t: Any = None) -> Batch:
     """A batch from columns. `u` is rows, rows by name, a data frame, or None; `d` may be None."""
-    targets = None if d is None else _numbers(d, "d")
-    if targets is not None and targets.ndim != 1:
-        raise DimensionMismatch("d must be a flat list of numbers, one for each row of u")
+    for label, column in ("d", d), ("t", t):
+        if column is not None and not (_is_sequence(column) and is_one_row(column)):
+            raise DimensionMismatch(f"{label} must be a flat list, with a value for each row of u")
+    if ids is not None:
+        ids = [id if isinstance(id, str) or not is_missing(id) else None for id in ids]
     names = None
     if u is None:
-        count = len(targets) if targets is not None else len(ids or ())
+        count = next((len(column) for column in (d, ids, t) if column is not None), 0)
         inputs = _absent_inputs(config, count, ids)
-    elif (packed := _packed(u)) is not None:
+    elif not config.categories and (packed := _packed(u)) is not None:
         inputs = packed
-    elif hasattr(u, "keys") or (isinstance(u, list | tuple) and u and _is_irregular(u)):
-        inputs, names = _by_name(config, u, ids)
     else:
-        inputs = _table(u)
-    if inputs.size == 0 and len(inputs) == 0:
-        inputs = np.empty((0, config.input_count or 0))
-    for label, column in ("d", targets), ("id", ids):
+        inputs, names = _inputs(config, u, ids)
+    for label, column in ("d", d), ("id", ids), ("t", t):
         if column is not None and len(column) != len(inputs):
             raise DimensionMismatch(f"{label} has {len(column)} values for {len(inputs)} rows of u")
     rows = np.empty((len(inputs), inputs.shape[1] + 1))
-    rows[:, :-1] = inputs
-    rows[:, -1] = targets
-    return Batch(
-        rows, ids if ids is not None and any(id is not None for id in ids) else None, names
-    )
+    rows[:, :TARGET] = inputs
+    rows[:, TARGET] = None if d is None else _column(d, "d")
+    has_ids = ids is not None and any(id is not None for id in ids)
+    sent = None if t is None else times.seconds(t, config.timezone)
+    return Batch(rows, ids if has_ids else None, names, sent)
 
 
-def _numbers(values: Any, label: str) -> Array:
-    try:
-        return np.asarray(values, np.float64)
-    except (TypeError, ValueError, OverflowError):
-        raise InvalidSample(f"{label} must hold only numbers and nulls") from None
+def require_times(config: Config, batch: Batch) -> None:
+    """On a clock, one message's rows cannot all have happened on its arrival."""
+    if config.every and (len(batch.rows) > 1 or np.isnan(batch.arrival).any()):
+        lacking = np.ones(len(batch.rows), bool) if batch.t is None else np.isnan(batch.t)
+        for row in np.flatnonzero(lacking).tolist():
+            if not (batch.ids and is_label(batch.rows[row], batch.ids[row])):
+                raise InvalidSample("t is missing, and this session is on a clock", row)
+
+
+def is_label(row: Array, id: str | None) -> bool:
+    """Whether a row is the late label of an earlier one."""
+    return id is not None and not math.isnan(row[TARGET]) and bool(np.isnan(row[:TARGET]).all())
+
+
+def _is_sequence(value: Any) -> bool:
+    is_sized = hasattr(value, "__len__") and not isinstance(value, str | bytes)
+    return is_sized and getattr(value, "ndim", 1) > 0
+
+
+def _has_names(config: Config, u: Any) -> bool:
+    """A mapping has; a pandas object has if its labels are text that the session can use."""
+    if isinstance(u, Mapping) or not hasattr(u, "keys"):
+        return isinstance(u, Mapping)
+    labels = u.keys()
+    return not isinstance(config.inputs, int) and all(isinstance(key, str) for key in labels)
+
+
+def _column(values: Any, label: str, words: Sequence[str] | None = None) -> Array:
+    if np.ma.isMaskedArray(values):
+        values = values.tolist()
+    if not words:
+        try:
+            if (numbers := np.asarray(values, np.float64)).ndim == 1:
+                return numbers
+        except (TypeError, ValueError, OverflowError):
+            pass
+    numbers = np.empty(len(values))
+    for row, value in enumerate(values):
+        try:
+            numbers[row] = category(value, words) if words else reading(value)
+        except ValueError as error:
+            raise InvalidSample(f"{label}: {error}", row) from None
+    return numbers
 
 
 def _packed(rows: Any) -> Array | None:
     """The table, if `rows` are lists of numbers of one length. NumPy's own way takes longer."""
+    if isinstance(rows, np.ndarray) and not np.ma.isMaskedArray(rows):
+        return rows if rows.ndim == 2 and rows.dtype.kind in "fiub" else None
     if type(rows) is not list or set(map(type, rows)) != {list} or len(set(map(len, rows))) > 1:
         return None
     values: list[Any] = functools.reduce(operator.iadd, rows, [])
@@ -131,76 +181,65 @@ def _packed(rows: Any) -> Array | None:
         return None
 
 
-def _is_irregular(rows: Sequence[Any]) -> bool:
-    return any(kind is type(None) or issubclass(kind, Mapping) for kind in set(map(type, rows)))
-
-
-def _table(rows: Any) -> Array:
-    try:
-        table = _numbers(rows, "u")
-    except InvalidSample:
-        for number, row in enumerate(rows if isinstance(rows, list | tuple) else ()):
-            if (size := _numbers(row, f"row {number}: u").size) != np.size(rows[0]):
-                raise DimensionMismatch(
-                    f"row {number}: u has {size} values; row 0 has {np.size(rows[0])}"
-                ) from None
-        raise
-    if table.ndim != 2 and table.shape != (0,):
-        raise DimensionMismatch("u must be a list of rows when d is a list; a flat u is one row")
-    return table
-
-
 def _absent_inputs(config: Config, count: int, ids: Sequence[str | None] | None) -> Array:
-    """Only a late label, or a session with nothing but lags, may leave `u` out."""
-    if not (config.lags and not config.input_count) and (ids is None or None in ids):
-        if config.input_count:
-            raise DimensionMismatch(f"u is missing; this session takes {config.input_count} values")
-        raise InvalidSample("u is missing; to send bare values, create the session with lags")
+    """Only a late label, or a series, may leave `u` out."""
+    if config.input_count and (ids is None or None in ids):
+        raise DimensionMismatch(f"u is missing; this session takes {config.input_count} values")
     return np.full((count, config.input_count or 0), np.nan)
 
 
-def _by_name(config: Config, u: Any, ids: Any) -> tuple[Array, list[str] | None]:
-    """Columns by name, or rows of which some are by name or absent."""
-    is_columns = hasattr(u, "keys")
-    if hasattr(u, "columns") and not isinstance(config.inputs, list):
-        labelled = config.inputs is None and all(isinstance(key, str) for key in u.columns)
-        if not labelled:
-            return _table(u), None
-    named = [u] if is_columns else [row for row in u if isinstance(row, Mapping)]
-    given = list(dict.fromkeys(key for row in named for key in row))
+def _inputs(config: Config, u: Any, ids: Any) -> tuple[Array, list[str] | None]:
+    """Any form of `u`, read a column at a time."""
+    if isinstance(u, Mapping) or (hasattr(u, "columns") and _has_names(config, u)):
+        names, keys = _names(config, list(u)), list(u)
+        if not all(_is_sequence(u[key]) for key in keys) or len({len(u[key]) for key in keys}) != 1:
+            raise DimensionMismatch("the columns of u must be lists of one length")
+        count = len(u[keys[0]])
+        columns = [u[name] if name in keys else [None] * count for name in names or ()]
+    else:
+        rows = np.asanyarray(u).tolist() if hasattr(u, "ndim") else u
+        if not _is_sequence(rows) or not all(row is None or _is_sequence(row) for row in rows):
+            raise DimensionMismatch(
+                "u must be a list of rows when d is a list; a flat u is one row"
+            )
+        rows = [dict(row) if _has_names(config, row) else row for row in rows]
+        keys = list(dict.fromkeys(key for row in rows if isinstance(row, dict) for key in row))
+        names, count = _names(config, keys), len(rows)
+        columns = list(zip(*_in_order(config, rows, names, ids), strict=True))
+    table = np.empty((count, len(columns) if count else config.input_count or 0))
+    for place, values in enumerate(columns if count else ()):
+        name = names[place] if names else None
+        label = f"input {name!r}" if name else f"u[{place}]"
+        table[:, place] = _column(values, label, (config.categories or {}).get(name or ""))
+    return table, names
+
+
+def _names(config: Config, given: list[Any]) -> list[str] | None:
+    """The names of the session's inputs, which must include those `given`."""
     if given and isinstance(config.inputs, int):
         raise InvalidSample(
             f"this session's {config.inputs} inputs have no names; send u as a list"
         )
     names = config.inputs if isinstance(config.inputs, list) else given or None
-    places = {name: place for place, name in enumerate(names or ())}
+    known = set(names or ())
     for key in given:
-        if key not in places:
-            raise InvalidSample(unknown("input", key, places))
+        if key not in known:
+            raise InvalidSample(unknown("input", key, names or ()))
+    return names
 
-    if is_columns:
-        columns = {places[key]: _numbers(u[key], f"input {key!r}") for key in given}
-        if len({column.shape for column in columns.values()}) != 1 or np.ndim(u[given[0]]) != 1:
-            raise DimensionMismatch("the columns of u must be lists of one length")
-        table = np.full((len(u[given[0]]), len(places)), np.nan)
-        for place, column in columns.items():
-            table[:, place] = column
-        return table, names
 
-    listed = (row for row in u if row is not None and not isinstance(row, Mapping))
-    width = len(places) or config.input_count or _numbers(next(listed, ()), "u").size
-    table = np.full((len(u), width), np.nan)
-    for number, row in enumerate(u):
-        if isinstance(row, Mapping):
-            values = _numbers(list(row.values()), f"row {number}: u")
-            if values.ndim != 1:
-                raise InvalidSample(f"row {number}: each input must be one number")
-            table[number, [places[key] for key in row]] = values
+def _in_order(config: Config, rows: list[Any], names: list[str] | None, ids: Any) -> list[Any]:
+    """Rows by name, by position or absent, as sequences of one length."""
+    listed = (row for row in rows if row is not None and not isinstance(row, dict))
+    width, ordered = len(names or next(listed, range(config.input_count or 0))), []
+    for number, row in enumerate(rows):
+        if isinstance(row, dict):
+            row = [row.get(name) for name in names or range(width)]
         elif row is None:
-            if not (ids and number < len(ids) and ids[number] is not None) and width:
-                raise DimensionMismatch(f"row {number}: u is missing; it takes {width} values")
-        elif (values := _numbers(row, f"row {number}: u")).shape == (width,):
-            table[number] = values
-        else:
-            raise DimensionMismatch(f"row {number}: u has {values.size} values, not {width}")
-    return table, names
+            if width and not (ids and number < len(ids) and ids[number] is not None):
+                raise DimensionMismatch(f"u is missing; it takes {width} values", number)
+            row = [None] * width
+        elif len(row) != width:
+            raise DimensionMismatch(f"u has {len(row)} values, not {width}", number)
+        ordered.append(row)
+    return ordered

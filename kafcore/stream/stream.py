@@ -1,17 +1,22 @@
 """`Stream`: a filter with all that surrounds it. A service session wraps one."""
 
+import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 
+import kafcore.snapshot as snapshot
 from kafcore.compiled.arrays import Array
 from kafcore.errors import DimensionMismatch, InvalidConfig, InvalidSample
-from kafcore.stream import loop, snapshot
+from kafcore.forecast import Forecast, cycles, forecast
+from kafcore.stream import clock, loop
 from kafcore.stream.config import Config
-from kafcore.stream.engine import Engine
+from kafcore.stream.engine import NO_TIMES, Engine
+from kafcore.stream.features import MOST_BRIDGED
 from kafcore.stream.labels import Pending
+from kafcore.stream.layout import ALARM_KINDS, IS_SENT, TIME
 from kafcore.stream.metrics import TALLY_SHAPE, summarize
 from kafcore.stream.results import Result
 from kafcore.stream.rows import (
@@ -22,7 +27,11 @@ from kafcore.stream.rows import (
     is_plain_table,
     many_rows,
     one_row,
+    require_times,
 )
+from kafcore.stream.times import second
+
+Pace = Callable[[], int]  # how many rows to run before asking again; it may raise to undo them all
 
 
 class Stream:
@@ -44,67 +53,108 @@ class Stream:
         self.config, self.step, self._engine, self._pending = config, step, engine, pending
         self.columns = config.columns
         self._mode = loop.LEARN if config.learning else loop.PAUSED
+        self._finds_every = config.chooses_lags and not config.every
+        self._needs_times = bool(config.every or config.alarm)
         # `update` reuses these, as making arrays would cost more than most filters' step.
         self._row, self._out = Row.create(config.input_count or 0), np.empty((1, len(self.columns)))
+        self._is_plain = engine is not None and not (config.every or config.categories)
 
-    def update(self, u: Any = None, d: float | None = None, *, id: str | None = None) -> Result:
+    def update(
+        self, u: Any = None, d: Any = None, *, id: str | None = None, t: Any = None
+    ) -> Result:
         """Predict one sample and, if it has a target `d`, learn from it."""
         with self._lock:
-            engine = self._engine
-            if engine is None or id is not None or not fill_row(self._row, u, d):
-                return Result.of_row(*self._apply(one_row(self.config, u, d, id)))
-            engine.run(self._mode, self._row.table, self._out)
-            self.step += 1
-            return Result.of_row(self.columns, self._out, self.step)
+            if self._is_plain and id is None and t is None and fill_row(self._row, u, d):
+                self._engine.run(self._mode, self._row.table, self._out)  # type: ignore[union-attr]
+                self.step += 1
+                return Result.of_row(self.columns, self._out, self.step)
+            if self._engine and id is None and t is not None and fill_row(self._row, u, d):
+                batch = Batch(self._row.table, t=np.array([second(t, self.config.timezone)]))
+            else:
+                batch = one_row(self.config, u, d, id, t)
+            require_times(self.config, batch)
+            out = self._apply(batch)
+            return Result.of_row(self.columns, out, self.step)
 
-    def run(
-        self, u: Any = None, d: Any = None, *, ids: Sequence[str | None] | None = None
-    ) -> Result:
+    def run(self, u: Any = None, d: Any = None, *, ids: Any = None, t: Any = None) -> Result:
         """`update` for many rows. They are applied all or none."""
-        batch = many_rows(self.config, u, d, ids)
+        batch = many_rows(self.config, u, d, ids, t)
+        index = next((given.index for given in (u, d) if hasattr(given, "iloc")), None)
         with self._lock:
-            return Result.of_rows(*self._apply(batch))
+            require_times(self.config, batch)
+            out = self._apply(batch)
+            return Result.of_rows(self.columns, out, self.step, index)
 
-    def apply(self, batch: Batch) -> Array:
+    def apply(self, batch: Batch, pace: Pace | None = None) -> Array:
         """`run` on prepared rows. The results are a table with the stream's `columns`."""
         with self._lock:
-            return self._apply(batch)[1]
+            return self._apply(batch, pace)
 
-    def _apply(self, batch: Batch) -> tuple[tuple[str, ...], Array, int]:
+    def _apply(self, batch: Batch, pace: Pace | None = None) -> Array:
         rows, engine = batch.rows, self._engine
-        if len(rows) == 0:
-            return self.columns, np.empty((0, len(self.columns))), self.step
+        count = len(rows)
+        if count == 0:
+            return np.empty((0, len(self.columns)))
         if engine is None:
             first = Stream(self.config_after(batch))
-            outcome = first._apply(batch)
+            out = first._apply(batch, pace)
             self._adopt(first.config, first.step, first._engine, first._pending)
-            return outcome
+            return out
 
         self._check(engine, rows)
-        out = np.empty((len(rows), len(self.columns)))
-        savepoint = engine.savepoint() if len(rows) > 1 else None
-        try:
-            if batch.ids is None:
-                engine.run(self._mode, rows, out)
+        out = np.empty((count, len(self.columns)))
+        times = _times(batch) if batch.t is not None or self._needs_times else NO_TIMES
+        if count == 1 and self._is_plain and batch.ids is None and times is NO_TIMES:
+            engine.run(self._mode, rows, out)  # a row that fails changes nothing
+        else:
+            savepoints = engine.savepoint(), self._pending.savepoint()
+            try:
+                self._run_in_pieces(engine, batch, times, out, pace)
+            except BaseException:
+                for go_back in savepoints:
+                    go_back()
+                raise
+        self.step += count
+        if self._finds_every and (every := float(engine.state.clock.every[0])):
+            settled = self.config.model_copy(update={"every": every})
+            self._adopt(settled, self.step, engine, self._pending)
+        return out
+
+    def _run_in_pieces(
+        self, engine: Engine, batch: Batch, times: Array, out: Array, pace: Pace | None
+    ) -> None:
+        is_finding = self._finds_every and batch.t is not None
+        start = allowed = 0
+        while start < len(out):
+            if start == allowed:
+                allowed = start + max(pace(), 1) if pace else len(out)
+            end = start + 1 if batch.ids or is_finding else allowed
+            piece = batch.rows[start:end], out[start:end], times[start:end]
+            if batch.ids and (id := batch.ids[start]) is not None:
+                self._pending.run(engine, self._mode, id, *piece, start)
             else:
-                self._pending.run(engine, self._mode, rows, batch.ids, out)
-        except BaseException:
-            if savepoint:
-                engine.go_back(savepoint)
-            raise
-        self.step += len(rows)
-        return self.columns, out, self.step
+                engine.run(self._mode, *piece, first=start)
+            is_finding = is_finding and not engine.state.clock.settle()
+            start = end
 
     def config_after(self, batch: Batch) -> Config:
         """The config once `batch` has fixed the inputs, if they are still open."""
         if self._engine is not None or len(batch.rows) == 0:
             return self.config
         inputs = batch.names or batch.rows.shape[1] - 1
-        if not inputs and not self.config.lags:
-            raise InvalidSample(
-                "u has no values; to send bare values, create the session with lags"
-            )
+        if not inputs and not self.config.lags and self.config.algorithm != "auto":
+            raise InvalidSample("u is missing; to send bare values, create the session with lags")
         return Config.parse(self.config.model_dump() | {"inputs": inputs})
+
+    def turns(self, batch: Batch) -> int:
+        """The most predictions that `batch` can take: its rows, and empty slots to bridge."""
+        count = len(batch.rows)
+        if not self.config.every:
+            is_finding = self.config.algorithm == "auto" and not self.config.input_count
+            return count * (1 + MOST_BRIDGED * (is_finding and batch.t is not None))
+        times = np.concatenate([[self.latest_t or math.nan], _times(batch)[:, TIME]])
+        slots = np.nan_to_num(np.diff(times)) / self.config.every
+        return count + int(np.clip(slots, 0, MOST_BRIDGED).sum())
 
     @staticmethod
     def _check(engine: Engine, rows: Array) -> None:
@@ -114,12 +164,12 @@ class Stream:
         if rows.dtype != np.float64 or not rows.flags.c_contiguous:
             raise InvalidSample("a batch's rows must be a C-contiguous array of float64")
 
-    def predict(self, u: Any) -> Any:
+    def predict(self, u: Any = None) -> Any:
         """The output for one row (a number) or for many (an array). Changes nothing."""
         with self._lock:
             if self._engine and is_plain_table(u, self._engine.inputs):
                 return self._engine.predict(u)
-            if self._engine and is_one_row(u) and fill_row(self._row, u, None):
+            if self._engine and self._is_plain and is_one_row(u) and fill_row(self._row, u, None):
                 self._engine.run(loop.PREDICT, self._row.table, self._out)
                 return self._out.item(0)
         if is_one_row(u):
@@ -128,50 +178,102 @@ class Stream:
 
     def evaluate(self, batch: Batch) -> Array:
         """`predict` on prepared rows."""
+        if len(batch.rows) == 0:
+            return np.empty(0)
         with self._lock:
-            if len(batch.rows) and (
-                engine := self._engine or Stream(self.config_after(batch))._engine
-            ):
-                self._check(engine, batch.rows)
-                return engine.predict(batch.rows)
-        return np.empty(0)
+            return self._engine_for(batch)[1].predict(batch.rows)
 
-    def forecast(self, steps: int) -> Array:
-        """The next `steps` values, each fed back as a lag of the following. Changes nothing."""
-        if self.config.input_count or not self.config.lags:
-            raise InvalidConfig("only a session with lags and no other inputs can forecast")
-        if not isinstance(steps, int | np.integer) or steps < 1:
+    def _engine_for(self, batch: Batch) -> tuple[Config, Engine]:
+        """The config and engine that would take `batch`: passing ones, if inputs are open."""
+        config = self.config_after(batch)
+        engine = self._engine or Engine(config)
+        self._check(engine, batch.rows)
+        return config, engine
+
+    def forecast(self, steps: int | None = None, u: Any = None) -> Array:
+        """The coming values: `steps` of a series, or one for each row of `u`. Changes nothing."""
+        return self._forecast(steps, u, None).y
+
+    def forecast_band(
+        self, steps: int | None = None, coverage: float | None = None, u: Any = None
+    ) -> Forecast:
+        """`forecast` as `y`, with `lower` and `upper` given a coverage, and `t` on a clock."""
+        coverage = self.config.coverage if coverage is None else coverage
+        return self._forecast(steps, u, Config.parse({"coverage": coverage}).coverage)
+
+    def _forecast(self, steps: int | None, u: Any, coverage: float | None) -> Forecast:
+        if u is not None:
+            batch = many_rows(self.config, u, None)
+            if not len(batch.rows) or steps not in (None, len(batch.rows)):
+                raise DimensionMismatch("u must have a row for each step, and at least one")
+        elif self.config.input_count or not (self.config.lags or self.config.algorithm == "auto"):
+            raise InvalidConfig("a forecast needs the coming u, or lags and no other inputs")
+        elif not isinstance(steps, int | np.integer) or steps < 1:
             raise InvalidSample("steps must be a whole number, at least 1")
+        else:
+            batch = Batch(np.full((steps, 1), np.nan))
         with self._lock:
-            if self._engine is None:
-                return np.zeros(steps)
-            out, savepoint = np.empty((steps, len(self.columns))), self._engine.savepoint()
-            try:
-                self._engine.run(loop.FORECAST, np.full((steps, 1), np.nan), out)
-            finally:
-                self._engine.go_back(savepoint)
-        return out[:, 0].copy()
+            return forecast(*self._engine_for(batch), batch.rows, coverage)
 
     def configure(self, changes: Mapping[str, Any]) -> None:
         """Change what may change in mid-stream, such as `learning` or `params.step_size`."""
         with self._lock:
-            changed = {"config": self.config.changed(changes).model_dump()}
-            self._adopt(*snapshot.read(self._export() | changed))
+            old, new = self.config, self.config.changed(changes)
+            saved = self._export() | {"config": new.model_dump()}
+            is_same_normal = old.alarm and new.alarm and old.alarm.baseline == new.alarm.baseline
+            if new.alarm and self._engine and not is_same_normal:
+                saved["alarms"] = Engine(new).stages()["alarms"].parts()
+            self._adopt(*snapshot.read(saved))
+
+    def accept(self) -> None:
+        """Take the present as normal: end any alarm, and learn the baseline anew."""
+        if not self.config.alarm:
+            raise InvalidConfig('alarms are off; turn them on with {"alarm": true}')
+        with self._lock:
+            if self._engine and self._engine.alarms:
+                self._engine.alarms.accept()
 
     def compile(self) -> None:
         """Compile the filter now, or load it from the cache, rather than at the first sample."""
-        example = self.config.model_copy(update={"inputs": 1, "lags": None})
-        (self._engine or Engine(example)).compile()
+        bare = {"inputs": 1, "lags": None, "input_lags": None}
+        (self._engine or Engine(self.config.model_copy(update=bare))).compile()
+
+    @property
+    def alarm(self) -> str | None:
+        """The kind of the active alarm."""
+        alarms = self._engine and self._engine.alarms
+        return ALARM_KINDS[int(alarms.kind[0])] if alarms else None
+
+    @property
+    def latest_t(self) -> float | None:
+        """The time of the latest reading that had one."""
+        latest = self._engine.state.clock.position.item(0)[1] if self._engine else math.nan
+        return None if math.isnan(latest) else latest
+
+    def has_passed(self, t: float) -> bool:
+        """Whether `t` is not after the latest reading, unless its stamp was plainly wrong."""
+        return self._engine is not None and clock.is_past(self._engine.state.clock, t)
+
+    @property
+    def cycles(self) -> list[Any]:
+        """The cycles found in a series."""
+        with self._lock:
+            return cycles(self.config, self._engine) if self._engine else []
+
+    @property
+    def relevance(self) -> dict[str, float] | None:
+        """How much `auto` relies on each input."""
+        return None
 
     @property
     def size(self) -> int:
         """The number of centres."""
-        return 0 if self._engine is None else int(self._engine.state.model.size[0])
+        return 0 if self._engine is None else int(self._engine.state.model.size.item())
 
     @property
     def tally(self) -> Array:
         """The sums behind `metrics`."""
-        return np.zeros(TALLY_SHAPE) if self._engine is None else self._engine.state.tally
+        return np.zeros(TALLY_SHAPE) if self._engine is None else self._engine.state.metrics.tally
 
     @property
     def metrics(self) -> dict[str, float | None]:
@@ -182,9 +284,8 @@ class Stream:
         """About how much memory the stream holds."""
         if self._engine is None:
             return 0
-        return self._engine.nbytes + len(self._pending.memos) * (
-            self._engine.state.memo.nbytes + 300
-        )
+        memo_bytes = self._engine.state.memo.nbytes + 300
+        return self._engine.nbytes + len(self._pending.memos) * memo_bytes
 
     def snapshot(self, *, arrays: bool = False) -> dict[str, Any]:
         """All that is needed to go on identically, as JSON types or with NumPy arrays as leaves."""
@@ -197,9 +298,9 @@ class Stream:
 
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> Self:
-        """The stream that a snapshot describes."""
+        """The stream that a snapshot of any format describes."""
         stream = cls.__new__(cls)
-        stream._adopt(*snapshot.read(saved))
+        stream._adopt(*snapshot.read(snapshot.upgraded(saved)))
         stream._lock = threading.Lock()
         return stream
 
@@ -207,4 +308,17 @@ class Stream:
         return type(self).restore, (self.snapshot(arrays=True),)
 
     def __repr__(self) -> str:
-        return f"<{self.config.params!r} at step {self.step}>"
+        defaults = Config.parse({"algorithm": self.config.algorithm})
+        chosen = self.config.model_dump(exclude={"algorithm", "params"})
+        extras = [f", {key}={it!r}" for key, it in chosen.items() if it != getattr(defaults, key)]
+        return f"<{self.config.params!r}{''.join(extras)} at step {self.step}, {self.size} centres>"
+
+
+def _times(batch: Batch) -> Array:
+    times = np.empty((len(batch.rows), 2))
+    if batch.t is None:
+        times[:, TIME], times[:, IS_SENT] = batch.arrival, False
+    else:
+        times[:, IS_SENT] = is_sent = ~np.isnan(batch.t)
+        times[:, TIME] = np.where(is_sent, batch.t, batch.arrival)
+    return times

@@ -25,7 +25,11 @@ def close_to(values):
 def test_a_snapshot_opens_whole_and_goes_on(name):
     case = CASES[name]
     stream = kafcore.restore(case["snapshot"])
-    assert stream.snapshot() == case["snapshot"]
+    old, new = case["snapshot"], stream.snapshot()
+    assert old["config"].items() <= new["config"].items()
+    assert all(new.get(key) == old.get(key) for key in ("step", "size", "state", "scaling"))
+    assert stream.metrics["targets"] == old["running"]["tally"][0][0]
+    assert kafcore.restore(new).snapshot() == new
     assert stream.run(case["u"], case["d"]).y.tolist() == close_to(case["y"])
     assert stream.update(d=1.0, id="lot-7").y == case["waiting_y"]
 
@@ -37,7 +41,8 @@ def test_a_store_opens_whole_and_goes_on(start_server, tmp_path):
     assert listed["total"] == len(listed["sessions"]) == 5
     for session in listed["sessions"]:
         path, case = f"/v1/sessions/{session['name']}", CASES[session["name"]]
-        assert (session["step"], session["config"]) == (41, case["snapshot"]["config"])
+        assert session["step"] == 41
+        assert case["snapshot"]["config"].items() <= session["config"].items()
         history = http.get(f"{path}/history").json()
         assert history["step"] == list(range(1, 42))
         assert history["y"][-1] == case["waiting_y"]

@@ -53,7 +53,7 @@ def test_next_is_the_following_prediction_and_the_start_of_the_forecast():
 
 def test_forecast_needs_lags_alone():
     assert stream(lags=2).forecast(3).tolist() == [0, 0, 0]
-    with pytest.raises(InvalidConfig, match="no other inputs"):
+    with pytest.raises(InvalidConfig, match="needs the coming u"):
         stream(lags=2, inputs=1).forecast(3)
     for steps in 0, 2.5:
         with pytest.raises(InvalidSample, match="a whole number, at least 1"):
@@ -149,7 +149,7 @@ def test_intervals_hold_their_share_and_outliers_are_rare(coverage, noise):
     d += 0.1 * NOISES[noise](np.random.default_rng(1), len(d))
     sensor = Stream({"algorithm": "krlst", "coverage": coverage})
     result = sensor.run(u, d)
-    share = np.mean((result.lower <= d) & (d <= result.upper))
+    share = np.mean(((result.lower <= d) & (d <= result.upper))[1:][~np.isnan(result.lower[1:])])
     assert share == sensor.metrics["coverage"] == pytest.approx(coverage, abs=0.01)
     assert result.outlier.sum() == sensor.metrics["outliers"] < 0.01 * len(d)
 
@@ -166,19 +166,26 @@ def test_metrics():
     sensor = stream()
     assert sensor.metrics["rmse"] is None
     e = sensor.run(u, d).e
-    assert sensor.metrics == pytest.approx(
-        {
-            "rmse": rms(e),
-            "mae": abs(e).mean(),
-            "recent_rmse": rms(e[750:]),
-            "recent_mae": abs(e[750:]).mean(),
-            "skill": 1 - rms(e[750:]) / rms(np.diff(d)[749:]),
-            "coverage": None,
-            "recent_coverage": None,
-            "outliers": None,
-            "targets": 1100,
-            "missing_inputs": 0,
-        }
+    assert (
+        sensor.metrics
+        == pytest.approx(
+            {
+                "rmse": rms(e[1:]),  # the first prediction had nothing to go on
+                "mae": abs(e[1:]).mean(),
+                "recent_rmse": rms(e[751:]),
+                "recent_mae": abs(e[751:]).mean(),
+                "skill": 1 - rms(e[751:]) / rms(np.diff(d)[750:]),
+                "seasonal_skill": None,
+                "coverage": None,
+                "recent_coverage": None,
+                "outliers": None,
+                "targets": 1100,
+                "missing_inputs": 0,
+                "spikes": 0,
+                "faults": 0,
+                "stale": 0,
+            }
+        )
     )
 
 
@@ -190,13 +197,13 @@ def test_metrics():
         ("update", [[1.0], [2.0]], 1.0, DimensionMismatch, "one row"),
         ("update", [1.0, np.inf], 1.0, InvalidSample, "finite"),
         ("update", [1.0, 2.0], 1e101, InvalidSample, "within"),
-        ("update", [1.0, 10**400], 1.0, InvalidSample, "only numbers"),
-        ("update", [1.0, "x"], 1.0, InvalidSample, "only numbers"),
+        ("update", [1.0, 10**400], 1.0, InvalidSample, "within"),
+        ("update", [1.0, "x"], 1.0, InvalidSample, r"u\[1\]: 'x' is not a number"),
         ("update", [1.0, 2.0], [1.0, 2.0], InvalidSample, "d must be one number"),
         ("update", {"a": 1.0}, 1.0, InvalidSample, "have no names"),
         ("run", [[1.0, 2.0], [1.0]], [1.0, 2.0], DimensionMismatch, "row 1: u has 1 values"),
-        ("run", [[1.0, 2.0], [1.0, "x"]], [1.0, 2.0], InvalidSample, "row 1: u must hold only"),
-        ("run", [[1.0, 2.0], [1.0, [2.0]]], [1.0, 2.0], InvalidSample, "row 1: u must hold only"),
+        ("run", [[1.0, 2.0], [1.0, "x"]], [1.0, 2.0], InvalidSample, "row 1: .* not a number"),
+        ("run", [[1.0, 2.0], [1.0, [2.0]]], [1.0, 2.0], InvalidSample, "row 1: .* not a number"),
         ("run", [[1.0, 2.0]], [1.0, 2.0], DimensionMismatch, "d has 2 values for 1 rows"),
         ("run", [1.0, 2.0], [1.0, 2.0], DimensionMismatch, "a flat u is one row"),
     ],

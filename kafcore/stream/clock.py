@@ -1,0 +1,149 @@
+"""The clock: which slot each reading belongs to. Off a clock, every row is the next slot.
+
+A stamp far ahead looks like the end of a long gap until the next reading comes. So the clock
+remembers where it stood before its latest reading, and goes back there if the next is far closer.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kafcore.compiled.arrays import Array, zeros
+from kafcore.compiled.jit import inlined
+from kafcore.compiled.records import Records, by_field, records
+from kafcore.filters.base import Parts
+from kafcore.stream.times import DAY, LATEST, offsets
+
+SHORTEST_SLOT, LONGEST_SLOT = 1e-4, 1e9
+FIRST_GAPS = 7
+_FAR_CLOSER = 16
+_WRONG_FIRST_STAMP = 30 * DAY  # or more ahead of the second
+_ROUND_UNITS = (DAY, 3600.0, 60.0, 10.0, 1.0, 0.1, 0.01, 1e-3, SHORTEST_SLOT)
+
+
+class Position:
+    slot: float  # the last one filled, by a reading or by bridging
+    latest: float = math.nan  # the latest reading's time
+    latest_slot: float
+    before: float = math.nan  # the same for the reading before it
+    before_slot: float
+    origin: float = math.nan  # the time of slot 0
+
+
+class Clock(NamedTuple):
+    every: Array  # seconds, as `[0]`; 0 off a clock
+    position: Records
+    zone: Array
+    gaps: Array  # the first ones, for a stream that finds its own `every`; 0 until seen
+
+    @classmethod
+    def create(cls, every: float | None, timezone: str, finds_every: bool) -> Self:
+        zone = offsets(timezone if every or finds_every else "UTC")
+        gaps = zeros(FIRST_GAPS * finds_every)
+        return cls(np.array([every or 0.0]), records(Position), zone, gaps)
+
+    def settle(self) -> float | None:
+        """Go on a clock, once the first gaps are in. Returns `every`."""
+        at, median = self.position[0], float(np.median(self.gaps))
+        if not self.gaps.all() or at.latest - at.before > _FAR_CLOSER * median:
+            return None  # the latest stamp, which sets the slots' phase, may be wrong
+        jitter = min(max(2 * np.median(abs(self.gaps - median)), median / 1e3), median / 10)
+        rounded = (round(round(median / unit) * unit, 4) for unit in _ROUND_UNITS)
+        every = next((each for each in rounded if abs(each - median) <= jitter), median)
+        self.every[0] = every = min(max(every, SHORTEST_SLOT), LONGEST_SLOT)
+        at.before, at.before_slot = at.latest, at.slot
+        at.origin = _on_grid(at.latest, every) - at.slot * every
+        return every
+
+    def is_plausible(self) -> bool:
+        at = self.position[0]
+        slots = np.array([0, at.before_slot, at.slot, at.latest_slot, at.slot, 2**52])
+        is_placed = not self.every[0] or math.isnan(at.latest) or abs(at.origin) < 2**53
+        is_dated = not (abs(at.latest) > LATEST or abs(at.before) > LATEST)
+        is_ordered = (np.diff(slots) >= 0).all() and not (slots % 1).any()
+        return bool(is_placed and is_dated and is_ordered and (self.gaps >= 0).all())
+
+    def parts(self) -> Parts:
+        is_finding = len(self.gaps) and not self.every[0]
+        return by_field(self.position) | ({"gaps": self.gaps} if is_finding else {})
+
+
+@inlined
+def has_slots(clock: Clock) -> bool:
+    return bool(clock.every[0] > 0)
+
+
+@inlined
+def is_wrong_latest(clock: Clock, t: float) -> bool:
+    """Whether a reading at `t` shows that the latest one's stamp was wrong."""
+    at = clock.position[0]
+    if math.isnan(at.before):
+        return bool(at.latest - t > _WRONG_FIRST_STAMP + 2 * clock.every[0])
+    margin = max(_FAR_CLOSER * (t - at.before), 2 * clock.every[0])
+    return bool(at.before < t < at.latest - margin)
+
+
+@inlined
+def is_past(clock: Clock, t: float) -> bool:
+    return bool(t <= clock.position[0].latest) and not is_wrong_latest(clock, t)
+
+
+@inlined
+def go_back(clock: Clock) -> None:
+    """Forget the latest reading's stamp, and the gap that it seemed to end."""
+    at = clock.position[0]
+    at.latest = at.before
+    if has_slots(clock):
+        at.slot = at.latest_slot = at.before_slot
+
+
+@inlined
+def slot_at(clock: Clock, t: float) -> float:
+    """The slot of a reading, which is never before the last one filled."""
+    at = clock.position[0]
+    if not has_slots(clock) or math.isnan(at.latest) or math.isnan(t):
+        return float(at.slot + 1)
+    return float(max(np.rint((t - at.origin) / clock.every[0]), at.slot))
+
+
+@inlined
+def note_reading(clock: Clock, slot: float, t: float) -> None:
+    at = clock.position[0]
+    last_slot, at.slot, at.latest_slot = at.latest_slot, slot, slot
+    if math.isnan(t) or t <= at.latest:
+        return
+    if has_slots(clock) and math.isnan(at.latest):
+        at.origin = _on_grid(t, clock.every[0]) - slot * clock.every[0]
+    elif not has_slots(clock) and not math.isnan(at.latest):
+        for j in range(len(clock.gaps)):
+            if clock.gaps[j] == 0:
+                clock.gaps[j] = t - at.latest
+                break
+    at.before, at.before_slot, at.latest = at.latest, last_slot, t
+
+
+@inlined
+def slot_time(clock: Clock, slot: float) -> float:
+    """NaN off a clock, and before the first reading."""
+    return float(clock.position[0].origin + slot * clock.every[0])
+
+
+@inlined
+def local_time(clock: Clock, t: float) -> float:
+    """`t` as the wall clock of the stream's time zone shows it."""
+    first, end = 0, len(clock.zone)
+    while end - first > 1:
+        middle = (first + end) // 2
+        if clock.zone[middle, 0] <= t:
+            first = middle
+        else:
+            end = middle
+    return float(t + clock.zone[first, 1])
+
+
+@inlined
+def _on_grid(t: float, every: float) -> float:
+    """A round time if `t` is close to one. Otherwise `t`, so readings never straddle two slots."""
+    nearest = float(np.rint(t / every) * every)
+    return nearest if abs(nearest - t) <= every / 8 else t
