@@ -14,14 +14,14 @@ from kafcore.compiled.records import as_table, unknown_records
 from kafcore.errors import Diverged, InvalidSample
 from kafcore.filters.base import LARGEST_SAMPLE
 from kafcore.stream import loop
-from kafcore.stream.alarms import Alarms, detector
+from kafcore.stream.alarms import Alarms, Detector
 from kafcore.stream.blocks import predict_blocks
 from kafcore.stream.clock import Clock
 from kafcore.stream.config import Config
 from kafcore.stream.features import Features
 from kafcore.stream.history import History
 from kafcore.stream.intervals import Intervals
-from kafcore.stream.layout import COLUMNS
+from kafcore.stream.layout import COLUMNS, TARGET
 from kafcore.stream.metrics import Metrics
 from kafcore.stream.products import predict_linear
 from kafcore.stream.scaling import Scaler
@@ -87,12 +87,14 @@ class Engine:
     def _adopt(self, state: loop.State, alarms: Alarms | None) -> None:
         (self.state, self.alarms), self._memory, self._arrays = gathered((state, alarms))
         self.plan = Plan(self.state)
-        self._detect = self.alarms and detector(self.alarms)
+        self._detector = Detector(self.alarms) if self.alarms else None
 
     def compile(self) -> _Code:
         kind = type(self.state.model)
         if kind not in _compiled:
             _compiled[kind] = _compile(kind, self.plan, self._algorithm.is_linear)
+        if self._detector:
+            self._detector.compile()
         self._code = _compiled[kind]
         return self._code
 
@@ -119,8 +121,10 @@ class Engine:
             raise InvalidSample(reason, first + done)
         if status == loop.DIVERGING:
             raise Diverged("the filter diverged; lower its step size or standardize", first + done)
-        if self._detect and mode in (loop.LEARN, loop.PAUSED):
-            self._detect(rows, times, out, self.state.memo if is_label else None)
+        if self._detector and mode in (loop.LEARN, loop.PAUSED):
+            if is_label and not len(self.state.features.words):  # the memo starts with its inputs
+                rows = np.append(self.state.memo[: self.inputs], rows[0, TARGET])[None]
+            self._detector.run(rows, times, out)
 
     def predict(self, rows: Array) -> Array:
         """The output for each row. The rows need no target."""

@@ -16,7 +16,7 @@ from kafcore.stream.config import Config
 from kafcore.stream.engine import NO_TIMES, Engine
 from kafcore.stream.features import MOST_BRIDGED
 from kafcore.stream.labels import Pending
-from kafcore.stream.layout import ALARM_KINDS, IS_SENT, TIME
+from kafcore.stream.layout import IS_SENT, TIME
 from kafcore.stream.metrics import TALLY_SHAPE, summarize
 from kafcore.stream.results import Result
 from kafcore.stream.rows import (
@@ -54,7 +54,6 @@ class Stream:
         self.columns = config.columns
         self._mode = loop.LEARN if config.learning else loop.PAUSED
         self._finds_every = config.chooses_lags and not config.every
-        self._needs_times = bool(config.every or config.alarm)
         # `update` reuses these, as making arrays would cost more than most filters' step.
         self._row, self._out = Row.create(config.input_count or 0), np.empty((1, len(self.columns)))
         self._is_plain = engine is not None and not (config.every or config.categories)
@@ -103,7 +102,7 @@ class Stream:
 
         self._check(engine, rows)
         out = np.empty((count, len(self.columns)))
-        times = _times(batch) if batch.t is not None or self._needs_times else NO_TIMES
+        times = _times(batch) if batch.t is not None or self.config.every else NO_TIMES
         if count == 1 and self._is_plain and batch.ids is None and times is NO_TIMES:
             engine.run(self._mode, rows, out)  # a row that fails changes nothing
         else:
@@ -242,7 +241,7 @@ class Stream:
     def alarm(self) -> str | None:
         """The kind of the active alarm."""
         alarms = self._engine and self._engine.alarms
-        return ALARM_KINDS[int(alarms.kind[0])] if alarms else None
+        return alarms.kind if alarms else None
 
     @property
     def latest_t(self) -> float | None:

@@ -1,0 +1,136 @@
+"""`unusual`: some view of the stream leaves the range that it has kept to."""
+
+import math
+from typing import NamedTuple, Self
+
+from kafcore.compiled.arrays import Array, zeros
+from kafcore.compiled.jit import compiled
+from kafcore.compiled.records import Records, records
+from kafcore.stream.alarms import shapes, views
+from kafcore.stream.alarms.profiles import Profile, off_profile
+from kafcore.stream.alarms.views import held_within, median_of_three, running_mean, score_of, watch
+from kafcore.stream.times import DAY
+
+# The signals, and the spans over which each is viewed.
+SPANS = {
+    "level": (1, 4, 16, 64, 256),
+    "daily": (8, 32),
+    "weekly": (16,),
+    "unrest": (16, 64),
+    "error": (1, 8),
+    "shape": (1,),
+    "faults": (8,),
+}
+_LEVEL, _DAILY, _WEEKLY, _UNREST, _ERROR, _SHAPE, _FAULTS = range(len(SPANS))
+VIEWS = [(signal, span) for signal, spans in SPANS.items() for span in spans]
+_FIRST_VIEWS = tuple(VIEWS.index((signal, spans[0])) for signal, spans in SPANS.items())
+_SIGNAL_OF_VIEW = tuple(list(SPANS).index(signal) for signal, _ in VIEWS)
+_SHAPE_VIEW, _FAULTS_VIEW = _FIRST_VIEWS[_SHAPE], _FIRST_VIEWS[_FAULTS]
+# Smoothing shrinks changes as well as noise, so the slower levels weigh more in a shape.
+_SHAPE_WEIGHTS = tuple(span**0.25 for span in SPANS["level"])
+
+_QUIET = 24  # normal readings that end an alarm
+_FIRST_READINGS = 32  # too few to have a range
+_WILDEST = 4.0  # the score of the wildest reading that is learnt as it is
+_ERROR_SPAN, _WILDEST_ERROR = 256, 10.0
+
+
+def _floor(signal: str, span: int) -> float:
+    """How many standard deviations noise explains. A slower view draws fewer values from it."""
+    gaussian = math.sqrt(5.0**2 - 1.5 * math.log(span))
+    return gaussian * {"shape": 1.5, "unrest": 1.15}.get(signal, 1.0)  # these have longer tails
+
+
+class Recent:
+    count: float
+    last: float
+    before: float
+    learnt: float  # the last reading, as it was learnt
+    error_size: float
+    lingering: float  # readings until the alarm ends
+
+
+class Unusual(NamedTuple):
+    has_inputs: bool
+    recent: Records
+    views: views.Views
+    day: Profile
+    week: Profile
+    shapes: shapes.Shapes
+    shape: Array  # scratch
+
+    @classmethod
+    def create(cls, inputs: int) -> Self:
+        width = len(_SHAPE_WEIGHTS)
+        return cls(
+            inputs > 0,
+            records(Recent),
+            views.Views.create([span for _, span in VIEWS], [_floor(*view) for view in VIEWS]),
+            Profile.create(DAY, 96),
+            Profile.create(7 * DAY, 168),
+            shapes.Shapes.create(width),
+            zeros(width),
+        )
+
+    def judge(
+        self, row: Array, t: float, e: float, is_fault: bool, sensitivity: float
+    ) -> tuple[float, bool]:
+        """The score, and whether the alarm is on."""
+        recent = self.recent[0]
+        score = watch(self.views, _FAULTS_VIEW, 1.0 if is_fault else 0.0)
+        if not is_fault:
+            score = max(score, _score_reading(self, row[-1], t, e))
+        score *= sensitivity
+        recent.lingering = _QUIET if score >= 1 else max(recent.lingering - 1, 0)
+        return score, recent.lingering > 0
+
+    def is_due(self) -> bool:
+        return False
+
+    def is_plausible(self) -> bool:
+        return self.shapes.is_plausible()
+
+
+@compiled
+def _score_reading(state: Unusual, reading: float, t: float, e: float) -> float:
+    recent, score = state.recent[0], score_of(state.views, 0, reading)
+    recent.count += 1
+    # Learnt as it is, one wild reading would blind every view for a long time.
+    if recent.count > _FIRST_READINGS:
+        d = held_within(state.views, 0, reading, _WILDEST)
+    else:
+        d = median_of_three(reading, recent.last, recent.before)
+    recent.before, recent.last = recent.last, reading
+    if recent.count < 3:
+        return 0.0
+    unrest = abs(d - recent.learnt) if recent.count > 3 else math.nan
+    recent.learnt = d
+
+    daily, weekly = off_profile(state.day, t, d), off_profile(state.week, t, d)
+    signals = (d, daily, weekly, unrest, _relative_error(state, e))
+    for k in range(_SHAPE_VIEW):
+        score = max(score, watch(state.views, k, signals[_SIGNAL_OF_VIEW[k]]))
+    for k in range(len(state.shape)):
+        state.shape[k] = state.views.views[k].value * _SHAPE_WEIGHTS[k]
+    distance = shapes.strangeness(state.shapes, state.shape)
+    score = max(score, watch(state.views, _SHAPE_VIEW, distance))
+    if int(recent.count) % views.BLOCK == 0:
+        views.end_block(state.views)
+        shapes.end_block(state.shapes, state.views.views[_SHAPE_VIEW].mean)
+    return score
+
+
+@compiled
+def _relative_error(state: Unusual, e: float) -> float:
+    """The filter's error against its recent ones, which shrink as it learns."""
+    recent = state.recent[0]
+    if not state.has_inputs or math.isnan(e) or recent.count <= _FIRST_READINGS:
+        return math.nan
+    # An error far below the target's own spread is no news, however exact the filter has been.
+    size = recent.error_size + 0.01 * math.sqrt(state.views.views[0].variance)
+    if size == 0:
+        return math.nan
+    relative = min(max(e / size, -_WILDEST_ERROR), _WILDEST_ERROR)
+    count = recent.count - _FIRST_READINGS
+    recent.error_size = running_mean(recent.error_size, abs(relative) * size, count, _ERROR_SPAN)
+    return float(relative) if count > _FIRST_READINGS else math.nan
