@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kafcore.compiled.jit import cache_folder
+from kafcore.compiled.cache import cache_folder
 from service.api.access import required_key
 from service.errors import StartError
 from service.settings import Settings

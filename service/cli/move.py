@@ -15,14 +15,15 @@ _NAMES_SHOWN = 20
 def move(**options: Any) -> None:
     """Copy all sessions from a stopped service's embedded store to PostgreSQL.
 
-    Journals and kept snapshots go too. The embedded store is left as it is, and a run that was
-    cut short can be repeated.
+    Journals, kept snapshots, alarms and sources go too. The embedded store keeps all it has, and a
+    run that was cut short can be repeated.
     """
     from tqdm import tqdm
 
     from service.store import open_store
-    from service.store.sqlite import FILE_NAME, SqliteStore
-    from service.store.transfer import copy_sessions
+    from service.store.sqlite import SqliteStore
+    from service.store.sqlite_file import FILE_NAME
+    from service.store.transfer import copy_alarms, copy_sessions, copy_sources
 
     settings = settings_from(options)
     if not settings.database:
@@ -37,9 +38,11 @@ def move(**options: Any) -> None:
         total = source.count()
         copies = tqdm(copy_sessions(source, target), total=total, unit=" sessions", disable=None)
         left = [name for name, is_copied in copies if not is_copied]
-    click.echo(f"moved {total - len(left)} of {total} sessions")
+        copy_alarms(source, target, but_for=set(left))
+        click.echo(f"moved {total - len(left)} of {total} sessions")
+        left += [f"source {name}" for name in copy_sources(source, target)]
     if left:
         names = ", ".join(left[:_NAMES_SHOWN]) + ", ..." * (len(left) > _NAMES_SHOWN)
         raise click.ClickException(
-            f"PostgreSQL holds other sessions under these names, and keeps them: {names}"
+            f"PostgreSQL holds others under these names, and keeps them: {names}"
         )

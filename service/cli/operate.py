@@ -92,6 +92,6 @@ def key(**options: Any) -> None:
 def backup(destination: Path, **options: Any) -> None:
     """Copy the embedded store, even while it is in use, to a new data folder."""
     with plain_errors():
-        from service.store.sqlite import back_up
+        from service.store.sqlite_file import back_up
 
         back_up(settings_from(options).data, destination)

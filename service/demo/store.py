@@ -4,38 +4,69 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
+from service.store import sqlite_tables
+from service.store.alarm_log import Alarm, AlarmLog
+from service.store.connection import Connection
 from service.store.interface import Chunk, Head, Kept, Store, Stored, Summary, Write
-from service.store.sql import Connection, SqlStore
+from service.store.sql import SqlStore
 
 
 class _MemoryStore(SqlStore):
-    shared = False
-
-    def __init__(self) -> None:
+    def __init__(self, numbers: sqlite_tables.Numbering) -> None:
+        super().__init__()
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
-        self._turn = threading.Lock()
+        self._turn, self._numbers = threading.Lock(), numbers
         with self.writing() as db:
-            self.prepare(db, is_new=True, name="TEXT", bytes="BLOB")
+            sqlite_tables.create(db)
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self, frees_room: bool = False) -> Iterator[Connection]:
         with self._turn, self._db:
             yield self._db
 
     reading = writing
+
+    def apply(self, writes: list[Write]) -> set[str]:
+        with self.writing() as db:
+            lost = sqlite_tables.apply_writes(db, writes, self._numbers)
+            sqlite_tables.drop_expired(db, budget=2**62)
+        return lost
 
     def close(self) -> None:
         with self._turn:
             self._db.close()
 
 
+class _BothLogs(AlarmLog):
+    """The demo's alarms among the stored ones, from whose sequence they take their numbers."""
+
+    def __init__(self, stored: AlarmLog, demo: AlarmLog) -> None:
+        super().__init__(stored.database)
+        self._demo = demo
+
+    def listing(self, after: int | None, limit: int, *filters: Any, **named: Any) -> list[Alarm]:
+        stored = super().listing(after, limit, *filters, **named)
+        both = sorted(stored + self._demo.listing(after, limit, *filters, **named))
+        return both[-limit:] if after is None else both[:limit]
+
+    def count_active(self) -> int:
+        return super().count_active() + self._demo.count_active()
+
+    def events(self, after: int, limit: int) -> list[Alarm]:
+        both = super().events(after, limit) + self._demo.events(after, limit)
+        return sorted(both, key=lambda alarm: alarm.event)[:limit]
+
+
 class DemoStore:
     """The demo holds a name until its session is deleted or a stored one is seen to have it."""
 
     def __init__(self, stored: Store, names: Iterable[str]) -> None:
-        self.shared = stored.shared
-        self._stored, self._memory, self._names = stored, _MemoryStore(), set(names)
+        self._stored, self._names = stored, set(names)
+        self._memory = _MemoryStore(stored.alarms.take_numbers)
+        self.shared, self.sources = stored.shared, stored.sources
+        self.alarms: AlarmLog = _BothLogs(stored.alarms, self._memory.alarms)
 
     def is_demo(self, name: str) -> bool:
         # Asked every time, as another replica may store a session under the name at any moment.
@@ -72,8 +103,18 @@ class DemoStore:
         found = self._stored.listing(after, limit, search) + self._demo_sessions(after, search)
         return sorted(found, key=lambda summary: summary.name)[:limit]
 
-    def count(self) -> int:
-        return self._stored.count() + len(self._demo_sessions())
+    def count(self, prefix: str = "") -> int:
+        demo = [summary for summary in self._demo_sessions() if summary.name.startswith(prefix)]
+        return self._stored.count(prefix) + len(demo)
+
+    def overdue(self, now: float, listening_since: float) -> list[str]:
+        return self._stored.overdue(now, listening_since)
+
+    def tidy(self) -> bool:
+        return self._stored.tidy() or self._memory.tidy()
+
+    def check(self) -> None:
+        self._stored.check()
 
     def epochs(self, names: list[str]) -> dict[str, int]:
         return self._memory.epochs(list(filter(self.is_demo, names))) | self._stored.epochs(names)

@@ -1,15 +1,21 @@
-"""Group commit: all that sessions have staged is stored in one flush, off the event loop."""
+"""Group commit: all that sessions have staged is stored in one flush, off the event loop.
+
+Writes that take long go in lanes of their own. A session has one write under way at a time.
+"""
 
 import asyncio
+import contextlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
 
 from service.errors import ServiceError, StoreError
 from service.metrics import Metrics
-from service.sessions.packing import Entry, pack_entries
-from service.store.interface import Store, Write
+from service.store.interface import COMMIT_BYTES, Store, Write
+from service.store.journal import Entry, pack_entries
 
 log = logging.getLogger("kafserve")
 
@@ -18,36 +24,49 @@ Waiter = Callable[[Exception | None], None]  # called after the commit, with its
 _LAZY_DELAY = 0.1  # seconds until writes that nobody waits for are committed
 _WORTH_A_COMMIT = 20  # sessions
 _MOST_LAG = 0.5  # seconds behind at which everybody waits
+_SMALL_WRITE = 2**14  # bytes; it joins a commit however full that is
+_TIDY_INTERVAL, _TIDY_SECONDS, _SCRUB_SECONDS = 5.0, 0.2, 5.0
 
 
 class Conflict(Exception):
     """Memory does not match the store, and nothing was written. Load again and repeat."""
 
 
-class Staged:
+class Staged(msgspec.Struct, eq=False):
     """One session's part in a commit."""
 
-    __slots__ = ("entries", "is_answered", "is_open", "on_done", "waiters", "write")
+    write: Write
+    on_done: Callable[["Staged", bool], None]
+    entries: list[Entry] = []
+    waiters: list[Waiter] = []
+    is_open: bool = True
+    is_answered: bool = False  # whether a reply went out ahead of the commit
+    has_ended: bool = False
+    error: Exception | None = None
 
-    def __init__(self, write: Write, on_done: Callable[["Staged", bool], None]) -> None:
-        self.write, self.on_done = write, on_done
-        self.entries: list[Entry] = []
-        self.waiters: list[Waiter] = []
-        self.is_open = True
-        self.is_answered = False  # whether a reply went out ahead of the commit
+
+class _Lane:
+    def __init__(self, name: str) -> None:
+        self.thread = ThreadPoolExecutor(1, name)
+        self.running: list[Staged] = []
+        self.since = 0.0  # when the oldest of them was staged
+        self.ended: tuple[set[str] | ServiceError, float] | None = None  # outcome, seconds
 
 
 class Committer:
     def __init__(self, store: Store, metrics: Metrics) -> None:
         self._store, self._metrics = store, metrics
         self._loop = asyncio.get_running_loop()
-        self._thread = ThreadPoolExecutor(1, "commit")
+        self._lanes = self._usual, self._bulky, self._removing = (
+            _Lane("commit"),
+            _Lane("commit-bulky"),
+            _Lane("remove"),
+        )
         self._next: list[Staged] = []
-        self._running: list[Staged] = []
-        self._next_since = self._running_since = 0.0
-        self._ended: tuple[set[str] | ServiceError, float] | None = None  # outcome, seconds
-        self._is_awaited = False
+        self._next_since = 0.0
+        self._is_awaited = self._has_passed_over = False
         self._timer: asyncio.TimerHandle | None = None
+        self._tidying = self._loop.create_task(self._keep_tidy())
         self.is_failing = False
 
     def add(self, staged: Staged) -> None:
@@ -60,15 +79,24 @@ class Committer:
     @property
     def is_behind(self) -> bool:
         """Whether replies that did not wait would promise more than the disk is doing."""
-        if self.is_failing or not (self._running or self._next):
-            return self.is_failing
-        oldest = self._running_since if self._running else self._next_since
-        return time.monotonic() - oldest > _MOST_LAG
+        too_old = time.monotonic() - _MOST_LAG
+        for lane in self._lanes:
+            if lane.running and lane.since < too_old:
+                return True
+        return self.is_failing or (bool(self._next) and self._next_since < too_old)
 
     def notify(self, staged: Staged, waiter: Waiter) -> None:
         staged.waiters.append(waiter)
         if staged.is_open and not self._is_awaited:
             self._hurry()
+
+    def notify_all(self, group: Sequence[Staged], callback: Callable[[], object]) -> None:
+        """Call back once the commits of all have ended, which may be at once."""
+        for staged in group:
+            if not staged.has_ended:
+                self.notify(staged, lambda _: self.notify_all(group, callback))
+                return
+        callback()
 
     def wait_for(self, staged: Staged) -> "asyncio.Future[None]":
         future = self._loop.create_future()
@@ -81,9 +109,12 @@ class Committer:
         return future
 
     async def drain(self) -> None:
-        """Wait until all that is staged now has been committed, or has failed."""
-        if outstanding := self._next or self._running:
-            await asyncio.gather(self.wait_for(outstanding[0]), return_exceptions=True)
+        """Wait for all that is staged now, but for bulky writes that nobody has been told of."""
+        bulky = {staged.write.name for staged in self._bulky.running}
+        group = [staged for lane in self._lanes for staged in lane.running] + self._next
+        ended = asyncio.Event()
+        self.notify_all([s for s in group if s.is_answered or s.write.name not in bulky], ended.set)
+        await ended.wait()
 
     def _on_timer(self) -> None:
         self._timer = None
@@ -93,27 +124,51 @@ class Committer:
     def _hurry(self) -> None:
         if not self._is_awaited:
             self._is_awaited = True
-            if not self._running:
+            if not self._usual.running:
                 # Requests that are ready in this turn of the loop can still join.
                 self._loop.call_soon(self._start)
 
     def keep_busy(self) -> None:
         """Between requests in a long turn of the loop: do not leave the disk idle until it ends."""
-        if self._ended:
-            self._finish()
-        elif not self._running and len(self._next) >= _WORTH_A_COMMIT:
+        if self._usual.ended:
+            self._finish(self._usual)
+        elif len(self._next) >= _WORTH_A_COMMIT:
             self._start()
 
     def _start(self) -> None:
-        if self._running or not self._is_awaited:
+        usual, bulky, removing = self._lanes
+        if usual.running or not self._is_awaited:
             return
-        self._running, self._next = self._next, []
-        self._running_since, self._is_awaited = self._next_since, False
-        for staged in self._running:
-            staged.is_open = False
-        self._thread.submit(self._commit, self._running)
+        idle = [lane for lane in self._lanes if not lane.running]
+        under_way = {staged.write.name for staged in bulky.running + removing.running}
+        queued, self._next, room = self._next, [], COMMIT_BYTES
+        for staged in queued:
+            write, lane, size = staged.write, usual, 0
+            for entry in staged.entries:
+                size += entry.rows.nbytes + entry.results.nbytes
+            if write.checkpoint or write.tags or write.delete:
+                size += write.nbytes
+                lane = removing if write.only_removes and not staged.entries else usual
+            if under_way and write.name in under_way:
+                has_place = False
+            elif lane is removing:
+                has_place = removing in idle
+            elif size > COMMIT_BYTES:
+                lane, has_place = bulky, not bulky.running
+            elif has_place := size < _SMALL_WRITE or room > 0:
+                room -= size
+            if has_place:
+                staged.is_open = False
+                lane.running.append(staged)
+            else:
+                self._next.append(staged)
+        self._is_awaited, self._has_passed_over = False, bool(self._next)
+        for lane in idle:
+            if lane.running:
+                lane.since = self._next_since
+                lane.thread.submit(self._commit, lane, lane.running)
 
-    def _commit(self, group: list[Staged]) -> None:
+    def _commit(self, lane: _Lane, group: list[Staged]) -> None:
         started = time.perf_counter()
         outcome: set[str] | ServiceError
         try:
@@ -126,34 +181,38 @@ class Committer:
         except Exception as error:
             log.exception("a commit failed unexpectedly")
             outcome = StoreError(type(error).__name__)
-        self._ended = outcome, time.perf_counter() - started
-        self._loop.call_soon_threadsafe(self._finish)
+        seconds = time.perf_counter() - started
+        if lane is self._removing:
+            self._tidy(_SCRUB_SECONDS)  # so that what was removed is gone when the reply says so
+        lane.ended = outcome, seconds
+        self._loop.call_soon_threadsafe(self._finish, lane)
 
-    def _finish(self) -> None:
-        if not self._ended:
+    def _finish(self, lane: _Lane) -> None:
+        if not lane.ended:
             return
-        (outcome, seconds), self._ended = self._ended, None
-        group, self._running = self._running, []
+        (outcome, seconds), lane.ended = lane.ended, None
+        group, lane.running = lane.running, []
         self._metrics.commit_seconds.observe(seconds)
-        samples, errors = 0, []
+        samples = 0
         for staged in group:
-            error: Exception | None = None
             if isinstance(outcome, ServiceError):
-                error = outcome
-            elif staged.write.name in outcome:
-                error = Conflict()
+                staged.error = outcome
+            elif outcome and staged.write.name in outcome:
+                staged.error = Conflict()
                 self._metrics.conflicts.inc()
             elif chunks := staged.write.chunks:
                 samples += chunks[-1].step - chunks[0].start
-            staged.on_done(staged, error is None)
-            errors.append(error)
+            staged.has_ended = True
+            staged.on_done(staged, staged.error is None)
         self._metrics.samples.inc(samples)
-        self._note_health(outcome, len(group))
+        if lane is not self._removing:
+            self._note_health(outcome, len(group))
+        self._is_awaited |= self._has_passed_over
         self._start()  # the disk works while the replies go out
-        for staged, error in zip(group, errors, strict=True):
+        for staged in group:
             for waiter in staged.waiters:
                 try:
-                    waiter(error)
+                    waiter(staged.error)
                 except Exception:
                     log.exception("a reply failed")
 
@@ -166,7 +225,28 @@ class Committer:
             log.info("the store takes writes again")
             self.is_failing = False
 
+    async def _keep_tidy(self) -> None:
+        while True:
+            work = self._removing.thread.submit(self._tidy, _TIDY_SECONDS)
+            if not await asyncio.wrap_future(work):
+                await asyncio.sleep(_TIDY_INTERVAL)
+
+    def _tidy(self, seconds: float) -> bool:
+        """Whether the time ran out first."""
+        deadline = time.monotonic() + seconds
+        try:
+            with contextlib.suppress(StoreError):
+                while self._store.tidy():
+                    if time.monotonic() > deadline:
+                        return True
+        except Exception:
+            log.exception("tidying the store failed unexpectedly")
+        return False
+
     def close(self) -> None:
+        self._tidying.cancel()
         if self._timer:
             self._timer.cancel()
-        self._thread.shutdown()
+        self._next.clear()
+        for lane in self._lanes:
+            lane.thread.shutdown()

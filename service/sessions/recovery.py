@@ -2,12 +2,14 @@
 
 import logging
 
+import msgspec
 import numpy as np
 
 from kafcore import KafError, Stream
 from kafcore.stream.rows import Batch
-from service.sessions.packing import Damage, unpack_entries, unpack_snapshot
 from service.store.interface import Stored
+from service.store.journal import span, unpack_entries
+from service.store.packing import Damage, unpack_snapshot
 
 log = logging.getLogger("kafserve")
 
@@ -25,15 +27,19 @@ def recover(stored: Stored) -> tuple[Stream, bool]:
     if checkpoint is None:
         raise Damage("it has no checkpoint")
     stream, is_exact = thaw(checkpoint.snapshot), True
-    if chunks:
-        entry = unpack_entries(chunks).between(stream.step, summary.head.step)
+    for whole in unpack_entries(chunks):
+        if not (entry := span([whole], stream.step, summary.head.step)):
+            continue
         if entry.start != stream.step:
             raise Damage(f"the journal lacks the steps after {stream.step}")
         try:
-            results = stream.apply(Batch(entry.rows, entry.ids))
+            results = stream.apply(Batch(entry.rows, entry.ids, t=entry.t, arrival=entry.arrival))
         except KafError as error:
             raise Damage(f"its journal does not replay: {error}") from error
-        is_exact = np.array_equal(results, entry.results, equal_nan=True)
+        again = msgspec.structs.replace(entry, results=results, columns=stream.columns)
+        is_exact &= np.array_equal(
+            again.in_columns(entry.columns).results, entry.results, equal_nan=True
+        )
     if stream.step != summary.head.step:
         raise Damage(f"the journal ends at step {stream.step}, not {summary.head.step}")
     if not is_exact:

@@ -1,12 +1,12 @@
-"""Journal, checkpoints and kept snapshots. The store holds bytes and knows nothing of filters."""
+"""All that the service keeps: sessions' journals, checkpoints and snapshots, alarms and sources."""
 
 from service.errors import StartError
 from service.settings import Settings
-from service.store.interface import Store
+from service.store.sql import SqlStore
 from service.store.sqlite import SqliteStore
 
 
-def open_store(settings: Settings) -> Store:
+def open_store(settings: Settings) -> SqlStore:
     if not settings.database:
         return SqliteStore(settings.data)
     try:

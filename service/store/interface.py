@@ -1,16 +1,42 @@
 """What a store holds and does. Its methods block, and raise `StoreError` on any trouble."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 import msgspec
 
+if TYPE_CHECKING:
+    from service.store.alarm_log import AlarmLog
+    from service.store.source_table import SourceTable
+
 KEPT_STEPS = 10_000  # of journal, for retries and history
 CHUNK_STEPS = 4096  # the most in one chunk, so that reading a few steps stays cheap
-_PARCEL_BYTES = 2**25
+COMMIT_BYTES = 2**22  # about the most that one transaction moves, as others may be waiting
 
 
-class Head(NamedTuple):
+class Vigil(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """What a session's alarms remember between samples."""
+
+    kind: str | None = None  # of the detector's active alarm
+    peak: float = 0.0
+    heard_at: float | None = None  # by the service's clock
+    longest_pause: float = 0.0
+    usual_pause: float = 0.0
+    patience: float | None = None  # seconds until it counts as silent; None if it cannot fall so
+    is_silent: bool = False
+
+    @property
+    def silent_at(self) -> float | None:
+        if self.patience is None or self.heard_at is None or self.is_silent:
+            return None
+        return self.heard_at + self.patience
+
+    def is_overdue(self, now: float, listening_since: float) -> bool:
+        if (silent_at := self.silent_at) is None or self.patience is None:
+            return False
+        return silent_at <= now and self.patience <= now - listening_since
+
+
+class Head(msgspec.Struct, array_like=True, gc=False):
     """Where a session stands."""
 
     epoch: int  # new whenever the session is created, replaced or rolled back
@@ -18,6 +44,8 @@ class Head(NamedTuple):
     size: int
     updated_at: float
     tally: bytes
+    latest_t: float | None = None
+    vigil: Vigil | None = None
 
 
 class Summary(NamedTuple):
@@ -25,6 +53,7 @@ class Summary(NamedTuple):
     revision: int
     config: str
     head: Head
+    insight: str = "{}"  # as of the checkpoint
 
 
 class Checkpoint(NamedTuple):
@@ -32,15 +61,16 @@ class Checkpoint(NamedTuple):
     config: str
     first_config: str
     snapshot: bytes
+    insight: str = "{}"  # JSON: what a description tells of the model itself
 
 
-class Chunk(NamedTuple):
+class Chunk(msgspec.Struct, array_like=True, gc=False):
     """The journal of the steps after `start`, up to and including `step`."""
 
     start: int
     step: int
     kept_with: int  # the last step of its write: a message is kept whole or not at all
-    data: bytes
+    data: bytes  # that of consecutive chunks may be joined end to end
 
 
 class Kept(NamedTuple):
@@ -57,46 +87,63 @@ class Stored(NamedTuple):
     chunks: list[Chunk]  # those that reach past the checkpoint
 
 
-class Write(msgspec.Struct, gc=False):
+class AlarmChange(NamedTuple):
+    """News of a session's alarm of one kind. Only an active one can peak or end."""
+
+    action: Literal["begin", "peak", "end"]
+    kind: str
+    step: int
+    t: float
+    peak: float | None = None  # None leaves it as it is
+
+
+class Write(msgspec.Struct, array_like=True, gc=False):
     """Changes to one session, made only if its revision is still `expected`."""
 
     name: str
     expected: int | None  # None: the session must not exist
     revision: int
     head: Head | None = None  # None: change nothing, only check
-    erase: bool = False  # drop the journal first
     chunks: list[Chunk] = msgspec.field(default_factory=list)
+    erase: bool = False  # drop the journal first; the head has a new epoch
     checkpoint: Checkpoint | None = None  # also prunes the journal
     tags: dict[str, Kept | None] = msgspec.field(default_factory=dict)
+    alarms: tuple[AlarmChange, ...] = ()
     delete: bool = False
 
     @property
     def nbytes(self) -> int:
-        size = 256  # about that of the session's own row
+        size = 512  # about that of the session's own row
         for chunk in self.chunks:
             size += len(chunk.data)
         for held in self.checkpoint, *self.tags.values():
             size += len(held.snapshot) if held else 0
         return size
 
-
-def in_parcels(writes: Iterable[Write]) -> Iterator[list[Write]]:
-    """Runs of writes that are small enough to hold in memory, and to send, at once."""
-    parcel, size = [], 0
-    for write in writes:
-        parcel.append(write)
-        if (size := size + write.nbytes) >= _PARCEL_BYTES:
-            yield parcel
-            parcel, size = [], 0
-    if parcel:
-        yield parcel
+    @property
+    def only_removes(self) -> bool:
+        if self.delete:
+            return True
+        return bool(self.tags) and not (any(self.tags.values()) or self.checkpoint or self.chunks)
 
 
 class Store(Protocol):
     shared: bool  # whether other processes write to it too
+    alarms: "AlarmLog"
+    sources: "SourceTable"
 
     def commit(self, writes: list[Write]) -> set[str]:
-        """Apply the writes and flush once. Returns the names of those whose condition failed."""
+        """Apply the writes, one to a session, and flush. Returns the names of those that lost.
+
+        Large values are sent ahead in slices, between which other threads' commits pass.
+        Writes that only remove work on a full disk too.
+        """
+
+    def tidy(self) -> bool:
+        """Clear away a little of what is deleted or expired. False once nothing is left."""
+
+    def check(self) -> None:
+        """Raise `StoreError` if the store is known not to serve."""
 
     def seize(self, name: str, revision: int) -> None:
         """Set a session's revision, so that others' writes fail until they have caught up."""
@@ -111,7 +158,10 @@ class Store(Protocol):
     def listing(self, after: str, limit: int, search: str) -> list[Summary]:
         """Sessions in order of name, holding `search` in any letter case."""
 
-    def count(self) -> int: ...
+    def count(self, prefix: str = "") -> int: ...
+
+    def overdue(self, now: float, listening_since: float) -> list[str]:
+        """The sessions whose `Vigil.is_overdue`."""
 
     def journal(
         self, name: str, after: int, limit: int, latest: bool = False

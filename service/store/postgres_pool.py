@@ -2,12 +2,10 @@
 
 import contextlib
 import logging
-import os
 import select
-import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import psycopg
@@ -15,10 +13,10 @@ from psycopg.conninfo import conninfo_to_dict
 
 from service.errors import StartError, StoreError
 
-Database = psycopg.Connection[tuple[Any, ...]]
 log = logging.getLogger("kafserve")
 
-ANSWER_SECONDS = 30.0  # until a silent server's connection is cut
+SILENT_SECONDS = 30.0  # in which nothing moves either way, until a connection is given up
+OLDEST_POSTGRES = 12
 
 # The URL may override these.
 _DEFAULTS: dict[str, Any] = {
@@ -41,6 +39,39 @@ _SETTINGS = """
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """
+_WAITING_FOR_STANDBY = """
+    FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND datname = current_database()
+    AND usename = current_user AND application_name = current_setting('application_name')
+    AND state_change < now() - {} * interval '1 second'
+"""
+STANDBY_IS_MISSING = f"""
+    EXISTS (SELECT {_WAITING_FOR_STANDBY.format(2)})
+    OR current_setting('synchronous_standby_names') <> ''
+    AND current_setting('synchronous_commit') <> 'local'
+    AND NOT EXISTS (SELECT FROM pg_stat_replication)
+"""
+
+
+class Link(psycopg.Connection[tuple[Any, ...]]):
+    """libpq would wait for ever on a server that is frozen, or behind a stalled relay."""
+
+    def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
+        return super().wait(_until_silence(gen), *arguments, **options)
+
+
+def _until_silence(steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """psycopg's steps, each of which is told what the socket is ready for, if anything."""
+    moved_at = time.monotonic()
+    try:
+        awaited = next(steps)
+        while True:
+            if ready := (yield awaited):
+                moved_at = time.monotonic()
+            elif time.monotonic() - moved_at > SILENT_SECONDS:
+                raise psycopg.OperationalError(f"no answer for {SILENT_SECONDS:g} s")
+            awaited = steps.send(ready)
+    except StopIteration as end:
+        return end.value
 
 
 class Pool:
@@ -49,29 +80,31 @@ class Pool:
     def __init__(self, url: str, size: int) -> None:
         self._options: dict[str, Any] = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
         self._places = threading.Semaphore(size)
-        self._idle: list[Database] = []
-        self._deadlines: dict[socket.socket, float] = {}
-        self._closed = threading.Event()
+        self._idle: list[Link] = []
         self._last_trouble = ""
-        threading.Thread(target=self._cut_overdue, name="database", daemon=True).start()
 
     @contextlib.contextmanager
-    def connection(self) -> Iterator[Database]:
+    def connection(self) -> Iterator[Link]:
         with self._places:
             try:
                 db = self._idle_connection() or self._connect()
+                notices: list[str | None] = []
+                db.add_notice_handler(note := lambda notice: notices.append(notice.source_function))
                 try:
-                    with self._watched(db):
-                        yield db
+                    yield db
+                    # A cancelled wait is reported as a commit, with only a warning.
+                    if "SyncRepWaitForLSN" in notices:
+                        raise psycopg.OperationalError("the wait for a standby was cancelled")
                 except BaseException:
                     db.close()
                     raise
+                db.remove_notice_handler(note)
                 self._idle.append(db)
                 self._last_trouble = ""
             except (psycopg.Error, OSError) as error:
                 raise self._refusal(error) from error
 
-    def _idle_connection(self) -> Database | None:
+    def _idle_connection(self) -> Link | None:
         with contextlib.suppress(IndexError):
             while db := self._idle.pop():
                 # The server speaks unasked only to say goodbye, as when it restarts.
@@ -82,30 +115,18 @@ class Pool:
                 db.close()
         return None
 
-    def _connect(self) -> Database:
-        db = psycopg.connect(autocommit=True, **self._options)
-        with contextlib.ExitStack() as on_failure, self._watched(db):
+    def _connect(self) -> Link:
+        db = Link.connect(autocommit=True, **self._options)
+        with contextlib.ExitStack() as on_failure:
             on_failure.callback(db.close)
+            if (version := db.info.server_version // 10_000) < OLDEST_POSTGRES:
+                raise StoreError(f"its version is {version}; {OLDEST_POSTGRES} or later is needed")
             db.execute(_SETTINGS)
+            # A backend that waits for a standby does not notice that its client has given up.
+            given_up = _WAITING_FOR_STANDBY.format(SILENT_SECONDS)
+            db.execute(f"SELECT pg_terminate_backend(pid) {given_up}")
             on_failure.pop_all()
         return db
-
-    @contextlib.contextmanager
-    def _watched(self, db: Database) -> Iterator[None]:
-        """libpq would wait for ever on a server that is frozen, or behind a stalled relay."""
-        with socket.socket(fileno=os.dup(db.fileno())) as handle:
-            self._deadlines[handle] = time.monotonic() + ANSWER_SECONDS
-            try:
-                yield
-            finally:
-                del self._deadlines[handle]
-
-    def _cut_overdue(self) -> None:
-        while not self._closed.wait(1):
-            for handle, deadline in self._deadlines.copy().items():
-                if time.monotonic() > deadline:
-                    with contextlib.suppress(OSError):
-                        handle.shutdown(socket.SHUT_RDWR)
 
     def _refusal(self, error: Exception) -> StoreError:
         """Clients learn only the kind of trouble; hosts and user names are for the log."""
@@ -119,7 +140,6 @@ class Pool:
         return StoreError("there is no connection to PostgreSQL")
 
     def close(self) -> None:
-        self._closed.set()
         while self._idle:
             self._idle.pop().close()
 

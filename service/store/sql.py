@@ -1,181 +1,117 @@
-"""The store's tables and queries, in SQL that SQLite and PostgreSQL share."""
+"""The part of a store that SQLite and PostgreSQL share."""
 
-import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from itertools import chain
-from typing import Any, Protocol
+from typing import Any
 
-from service.errors import StartError
-from service.store.interface import (
-    CHUNK_STEPS,
-    KEPT_STEPS,
-    Checkpoint,
-    Chunk,
-    Head,
-    Kept,
-    Stored,
-    Summary,
-    Write,
-)
+from service.store.alarm_log import AlarmLog
+from service.store.blobs import Blobs, fetch
+from service.store.connection import HOLDS, Connection, as_text, by_name, pattern
+from service.store.interface import CHUNK_STEPS, Checkpoint, Chunk, Kept, Stored, Summary, Write
+from service.store.schema import HEAD, head_from
+from service.store.source_table import SourceTable
 
-FORMAT = 1
-SCHEMA = (
-    """CREATE TABLE sessions (
-        name {name} PRIMARY KEY, revision BIGINT NOT NULL, config TEXT NOT NULL,
-        epoch BIGINT NOT NULL, step BIGINT NOT NULL, size BIGINT NOT NULL,
-        updated_at DOUBLE PRECISION NOT NULL, tally {bytes} NOT NULL)""",
-    """CREATE TABLE checkpoints (
-        name {name} PRIMARY KEY, step BIGINT NOT NULL, first_config TEXT NOT NULL,
-        snapshot {bytes} NOT NULL)""",
-    """CREATE TABLE journal (
-        name {name} NOT NULL, start BIGINT NOT NULL, step BIGINT NOT NULL,
-        kept_with BIGINT NOT NULL, data {bytes} NOT NULL, PRIMARY KEY (name, step))""",
-    """CREATE TABLE snapshots (
-        name {name} NOT NULL, tag {name} NOT NULL, step BIGINT NOT NULL,
-        created_at DOUBLE PRECISION NOT NULL, snapshot {bytes} NOT NULL,
-        PRIMARY KEY (name, tag))""",
-    "CREATE TABLE kafserve (format BIGINT NOT NULL, sessions BIGINT NOT NULL)",
-    f"INSERT INTO kafserve VALUES ({FORMAT}, 0)",
-)
-
-_SUMMARIES = "SELECT name, revision, config, epoch, step, size, updated_at, tally FROM sessions"
-_CHUNKS = "SELECT start, step, kept_with, data FROM journal WHERE name = ? AND step > ?"
-# Many rows go in one statement, as each statement costs a wait for the interpreter's lock.
-_ROWS_PER_STATEMENT = 512
-
-
-class Connection(Protocol):
-    def execute(self, sql: str, parameters: Sequence[Any] = ..., /) -> Any:
-        """Run SQL with ? placeholders, and return a DB-API cursor."""
+_SUMMARIES = f"SELECT name, revision, config, insight, {', '.join(HEAD)} FROM sessions"
+_JOURNAL = "FROM journal WHERE name = ? AND epoch = ?"
 
 
 class SqlStore:
-    """A `Store`, given a way to open transactions."""
+    """A `Store`, given a way to open transactions and to apply writes."""
 
-    def writing(self) -> AbstractContextManager[Connection]:
-        """A connection whose changes are flushed by the time the block ends."""
+    shared = False
+
+    def __init__(self) -> None:
+        self.alarms, self.sources, self.blobs = AlarmLog(self), SourceTable(self), Blobs(self)
+        # Each session's stored writes that the tables do not show yet. Read it before them.
+        self.tails: dict[str, list[Write]] = {}
+
+    def writing(self, frees_room: bool = False) -> AbstractContextManager[Connection]:
         raise NotImplementedError
 
     def reading(self) -> AbstractContextManager[Connection]:
-        """A transaction that sees one moment."""
         raise NotImplementedError
 
-    @staticmethod
-    def prepare(db: Connection, is_new: bool, **types: str) -> None:
-        for statement in SCHEMA if is_new else ():
-            db.execute(statement.format(**types))
-        (found,) = db.execute("SELECT format FROM kafserve").fetchone()
-        if found > FORMAT:
-            raise StartError(
-                f"the store has format {found}, from a newer release; this one reads {FORMAT}"
-            )
+    def apply(self, writes: list[Write]) -> set[str]:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
 
     def commit(self, writes: list[Write]) -> set[str]:
-        """Statement by statement. PostgreSQL takes the same steps in postgres.sql."""
-        with self.writing() as db:
-            lost = self._advance(db, writes)
-            won = [write for write in writes if write.name not in lost]
-            self._write_journal(db, won)
-            for write in won:
-                if write.checkpoint or write.tags or write.delete:
-                    _finish(db, write)
-            if change := sum((write.expected is None) - write.delete for write in won):
-                db.execute("UPDATE kafserve SET sessions = sessions + ?", (change,))
-        return lost
+        with self.blobs.sent_ahead(writes) as light:
+            return self.apply(light)
 
-    def _advance(self, db: Connection, writes: list[Write]) -> set[str]:
-        """Move each session from its expected revision to the next. Returns those that lost."""
-        moves, doubtful, taken = [], [], set()
-        for write in writes:
-            if write.head is None:
-                doubtful.append(write)
-            elif write.expected is not None:
-                moves.append((write.name, write.expected, write.revision, *write.head))
-            elif not db.execute(
-                "INSERT INTO sessions VALUES (?, ?, '', ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                (write.name, write.revision, *write.head),
-            ).rowcount:
-                taken.add(write.name)
-        if self._move(db, moves) < len(moves):
-            doubtful = writes
-        current = _by_name(db, "revision", [write.name for write in doubtful])
-        return taken | {w.name for w in doubtful if current.get(w.name) != w.revision}
+    def tidy(self) -> bool:
+        return self.blobs.tidy() or self.alarms.tidy()
 
-    def _move(self, db: Connection, moves: list[tuple[Any, ...]]) -> int:
-        return sum(
-            db.execute(
-                f"""UPDATE sessions SET revision = column3, epoch = column4, step = column5,
-                size = column6, updated_at = column7, tally = column8
-                FROM (VALUES {values}) AS moves WHERE name = column1 AND revision = column2""",
-                parameters,
-            ).rowcount
-            for values, parameters in _in_groups(moves)
-        )
-
-    def _write_journal(self, db: Connection, writes: list[Write], table: str = "journal") -> None:
-        for write in writes:
-            if write.erase:
-                db.execute("DELETE FROM journal WHERE name = ?", (write.name,))
-        chunks = [(write.name, *chunk) for write in writes for chunk in write.chunks]
-        for values, parameters in _in_groups(chunks):
-            db.execute(f"INSERT INTO {table} VALUES {values}", parameters)
+    def check(self) -> None:
+        self.count()
 
     def seize(self, name: str, revision: int) -> None:
         with self.writing() as db:
             db.execute("UPDATE sessions SET revision = ? WHERE name = ?", (revision, name))
 
     def load(self, name: str) -> Stored | None:
+        tail = self.tails.get(name, [])[:]
         with self.reading() as db:
-            if not (summary := _summary(db, name)):
+            summary, unfiled = _summary(db, name, tail)
+            if not summary:
                 return None
-            query = "SELECT step, first_config, snapshot FROM checkpoints WHERE name = ?"
+            query = "SELECT step, first_config, blob, snapshot FROM checkpoints WHERE name = ?"
             if not (row := db.execute(query, (name,)).fetchone()):
                 return Stored(summary, None, [])
-            step, first_config, snapshot = row
-            chunks = db.execute(f"{_CHUNKS} ORDER BY step", (name, step)).fetchall()
-        checkpoint = Checkpoint(step, summary.config, first_config, snapshot)
-        return Stored(summary, checkpoint, [Chunk(*chunk) for chunk in chunks])
+            step, first_config, snapshot = row[0], row[1], fetch(db, *row[2:])
+            chunks = _chunks(db, summary, unfiled, step, 2**62)
+        checkpoint = Checkpoint(step, summary.config, first_config, snapshot, summary.insight)
+        return Stored(summary, checkpoint, chunks)
 
     def summary(self, name: str) -> Summary | None:
+        tail = self.tails.get(name, [])[:]
         with self.reading() as db:
-            return _summary(db, name)
+            return _summary(db, name, tail)[0]
 
     def epochs(self, names: list[str]) -> dict[str, int]:
         with self.reading() as db:
-            return _by_name(db, "epoch", names)
+            return by_name(db, "epoch", names)
 
     def listing(self, after: str, limit: int, search: str) -> list[Summary]:
-        query = (
-            f"{_SUMMARIES} WHERE name > ? AND lower(name) LIKE ? ESCAPE '!' ORDER BY name LIMIT ?"
-        )
-        # No name holds a NUL, which neither database takes as text.
-        if "\0" in search:
-            return []
-        after = after.partition("\0")[0]
-        pattern = "".join("!" + c if c in "!%_" else c for c in search.lower())
+        query = f"{_SUMMARIES} WHERE name > ? AND {HOLDS.format('name')} ORDER BY name LIMIT ?"
+        tails = self.tails.copy()
         with self.reading() as db:
-            rows = db.execute(query, (after, f"%{pattern}%", limit)).fetchall()
-        return [_as_summary(row) for row in rows]
+            rows = db.execute(query, (as_text(after), pattern(search), limit)).fetchall()
+        return [_with_tail(row, tails.get(row[0], []))[0] for row in rows]
 
-    def count(self) -> int:
+    def count(self, prefix: str = "") -> int:
         with self.reading() as db:
-            return int(db.execute("SELECT sessions FROM kafserve").fetchone()[0])
+            if not prefix:
+                return int(db.execute("SELECT sessions FROM kafserve").fetchone()[0])
+            query = "SELECT count(*) FROM sessions WHERE name >= ? AND name < ?"
+            return int(db.execute(query, (prefix, prefix + "\x7f")).fetchone()[0])
+
+    def overdue(self, now: float, listening_since: float) -> list[str]:
+        heads = {name: tail[-1].head for name, tail in self.tails.copy().items()}
+        query = "SELECT name FROM sessions WHERE silent_at <= ? AND patience <= ?"
+        with self.reading() as db:
+            filed = db.execute(query, (now, now - listening_since)).fetchall()
+        return [name for (name,) in filed if name not in heads] + [
+            name
+            for name, head in heads.items()
+            if head and head.vigil and head.vigil.is_overdue(now, listening_since)
+        ]
 
     def journal(
         self, name: str, after: int, limit: int, latest: bool = False
     ) -> tuple[Summary, list[Chunk]] | None:
+        tail = self.tails.get(name, [])[:]
         with self.reading() as db:
-            if not (summary := _summary(db, name)):
+            summary, unfiled = _summary(db, name, tail)
+            if not summary:
                 return None
-            query = "SELECT start, step FROM journal WHERE name = ? ORDER BY step LIMIT 1"
-            oldest, _ = db.execute(query, (name,)).fetchone() or (0, 0)
+            query = f"SELECT start {_JOURNAL} ORDER BY step LIMIT 1"
+            first = db.execute(query, (name, summary.head.epoch)).fetchone()
+            oldest = first[0] if first else unfiled[0].start if unfiled else 0
             after = max(after, oldest, summary.head.step - limit if latest else 0)
-            chunks = db.execute(
-                f"{_CHUNKS} AND step < ? AND start < ? ORDER BY step",
-                (name, after, after + limit + CHUNK_STEPS, after + limit),
-            ).fetchall()
-        return summary, [Chunk(*chunk) for chunk in chunks]
+            return summary, _chunks(db, summary, unfiled, after, after + limit)
 
     def tags(self, name: str) -> list[tuple[str, int, float]]:
         query = (
@@ -185,60 +121,34 @@ class SqlStore:
             return list(db.execute(query, (name,)).fetchall())
 
     def kept(self, name: str, tag: str) -> Kept | None:
-        query = "SELECT step, created_at, snapshot FROM snapshots WHERE name = ? AND tag = ?"
+        query = "SELECT step, created_at, blob, snapshot FROM snapshots WHERE name = ? AND tag = ?"
         with self.reading() as db:
             row = db.execute(query, (name, tag)).fetchone()
-        return Kept(*row) if row else None
+            return Kept(row[0], row[1], fetch(db, *row[2:])) if row else None
 
 
-def _finish(db: Connection, write: Write) -> None:
-    """The rarer parts of a write."""
-    name = write.name
-    if checkpoint := write.checkpoint:
-        db.execute("DELETE FROM checkpoints WHERE name = ?", (name,))
-        db.execute(
-            "INSERT INTO checkpoints VALUES (?, ?, ?, ?)",
-            (name, checkpoint.step, checkpoint.first_config, checkpoint.snapshot),
-        )
-        db.execute("UPDATE sessions SET config = ? WHERE name = ?", (checkpoint.config, name))
-        if (expired := checkpoint.step - KEPT_STEPS) > 0:
-            db.execute(
-                "DELETE FROM journal WHERE name = ? AND step <= ? AND kept_with <= ?",
-                (name, expired, expired),
-            )
-    for tag, kept in write.tags.items():
-        db.execute("DELETE FROM snapshots WHERE name = ? AND tag = ?", (name, tag))
-        if kept:
-            db.execute("INSERT INTO snapshots VALUES (?, ?, ?, ?, ?)", (name, tag, *kept))
-    if write.delete:
-        for table in "sessions", "checkpoints", "journal", "snapshots":
-            db.execute(f"DELETE FROM {table} WHERE name = ?", (name,))
-
-
-def _by_name(db: Connection, column: str, names: list[str]) -> dict[str, int]:
-    found: dict[str, int] = {}
-    for values, parameters in _in_groups([(name,) for name in names]):
-        query = f"SELECT name, {column} FROM sessions WHERE name IN (VALUES {values})"
-        found.update(db.execute(query, parameters).fetchall())
-    return found
-
-
-def _summary(db: Connection, name: str) -> Summary | None:
+def _summary(db: Connection, name: str, tail: list[Write]) -> tuple[Summary | None, list[Chunk]]:
     row = db.execute(f"{_SUMMARIES} WHERE name = ?", (name,)).fetchone()
-    return _as_summary(row) if row else None
+    return _with_tail(row, tail) if row else (None, [])
 
 
-def _as_summary(row: Sequence[Any]) -> Summary:
-    return Summary(row[0], row[1], row[2], Head(*row[3:]))
+def _with_tail(row: Sequence[Any], tail: list[Write]) -> tuple[Summary, list[Chunk]]:
+    """A session's summary and its unfiled chunks. The tail may have been filed meanwhile."""
+    name, revision, config, insight = row[:4]
+    if tail and tail[0].expected == revision and (last := tail[-1]).head:
+        chunks = [chunk for write in tail for chunk in write.chunks]
+        return Summary(name, last.revision, config, last.head, insight), chunks
+    return Summary(name, revision, config, head_from(row[4:]), insight), []
 
 
-def _in_groups(rows: list[tuple[Any, ...]]) -> Iterator[tuple[str, list[Any]]]:
-    """Placeholders for a VALUES clause and their parameters, a statement's worth at a time."""
-    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-        group = rows[start : start + _ROWS_PER_STATEMENT]
-        yield _placeholders(len(group), len(group[0])), list(chain.from_iterable(group))
-
-
-@functools.cache
-def _placeholders(rows: int, columns: int) -> str:
-    return ",".join([f"({','.join('?' * columns)})"] * rows)
+def _chunks(
+    db: Connection, summary: Summary, unfiled: list[Chunk], after: int, end: int
+) -> list[Chunk]:
+    """Those that hold any step past `after`, up to `end`."""
+    rows = db.execute(
+        f"SELECT start, step, kept_with, blob, data {_JOURNAL} "
+        "AND step > ? AND step < ? AND start < ? ORDER BY step",
+        (summary.name, summary.head.epoch, after, end + CHUNK_STEPS, end),
+    ).fetchall()
+    filed = [Chunk(start, step, last, fetch(db, *data)) for start, step, last, *data in rows]
+    return filed + [chunk for chunk in unfiled if chunk.step > after and chunk.start < end]

@@ -1,141 +1,176 @@
 """The embedded store: one SQLite file, for one process."""
 
-import os
+import contextlib
+import errno
 import queue
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 import filelock
+import msgspec
 
 from service.errors import StartError, StoreError
-from service.store.interface import Write
-from service.store.sql import Connection, SqlStore
+from service.store import sqlite_tables
+from service.store.connection import Connection
+from service.store.interface import COMMIT_BYTES, Write
+from service.store.room import Room
+from service.store.sql import SqlStore
+from service.store.sqlite_file import FILE_NAME, PAGE_BYTES, prepare
+from service.store.unfiled import Unfiled
 
-FILE_NAME = "kafserve.db"
 _READERS = 4
-# A row in the journal rewrites a page of its index, a different one for each session. So commits
-# of many small rows append to `unfiled` instead, which joins the journal every few thousand rows.
-_UNFILED = "CREATE TABLE unfiled AS SELECT * FROM journal"
-_WHOLE_JOURNAL = (
-    "CREATE TEMP VIEW journal AS SELECT * FROM main.journal UNION ALL SELECT * FROM unfiled"
-)
-_MANY_WRITES, _SMALL_CHUNK, _MOST_UNFILED = 4, 512, 4096
 _PRAGMAS = (
-    "page_size = 8192",  # larger suits long batches, and smaller many sessions
     "journal_mode = WAL",
     "synchronous = FULL",  # anything less loses commits in a power cut
     "fullfsync = ON",  # the same, on macOS
-    "secure_delete = OFF",
+    "secure_delete = ON",
     "temp_store = MEMORY",
     "cache_size = -32768",
     "wal_autocheckpoint = 2048",
     "journal_size_limit = 67108864",
+    "busy_timeout = 20",  # emptying the log waits for readers, and commits wait for that
 )
 
 
 class SqliteStore(SqlStore):
-    shared = False
-
     def __init__(self, folder: Path) -> None:
-        path = folder / FILE_NAME
-        self._owner = filelock.FileLock(folder / "lock", blocking=False, thread_local=False)
-        self._unfiled = _MOST_UNFILED  # about how many rows; an earlier run may have left some
-        self._turn = threading.Lock()
+        super().__init__()
+        self._turn, self._next_turn = threading.Lock(), threading.Lock()
         self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
-        self._connections: list[sqlite3.Connection] = []
+        self._opened = contextlib.ExitStack()
+        # Counted, so that none is missed while tidying. An earlier run may have left traces.
+        self._removals, self._removals_scrubbed, self._removals_unlogged = 1, 0, 0
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._owner.acquire()
-            if not path.exists():
-                path.touch(mode=0o600)
-            self._writer = self._connect(path, *_PRAGMAS)
-            with self.writing() as db:
-                is_new = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
-                self.prepare(db, is_new, name="TEXT", bytes="BLOB")
-                if is_new:
-                    db.execute(_UNFILED)
-            for _ in range(_READERS):
-                reader = self._connect(path, "temp_store = MEMORY")
-                reader.execute(_WHOLE_JOURNAL)
-                self._readers.put(reader)
+            self._open(folder / FILE_NAME)
         except filelock.Timeout:
             raise StartError(f"another kafserve is already using {folder}") from None
-        except (OSError, sqlite3.Error, StoreError, StartError) as error:
+        except (OSError, sqlite3.Error, msgspec.DecodeError, StoreError, StartError) as error:
             self.close()
             raise StartError(f"cannot open the store in {folder}: {error}") from None
+
+    def _open(self, path: Path) -> None:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        owner = filelock.FileLock(path.with_name("lock"), blocking=False, thread_local=False)
+        self._opened.enter_context(owner)
+        prepare(path)
+        self._room = self._opened.enter_context(contextlib.closing(Room(path)))
+        self._writer = self._connect(path, *_PRAGMAS)
+        for _ in range(_READERS):
+            self._readers.put(self._connect(path, "temp_store = MEMORY"))
+        with self.reading() as db:
+            self._unfiled = Unfiled(db, self.tails)
+            self.blobs.unheld += [blob for (blob,) in db.execute("SELECT blob FROM loose_blobs")]
+        with contextlib.suppress(OSError):
+            self._room.reserve()
 
     def _connect(self, path: Path, *pragmas: str) -> sqlite3.Connection:
         db = sqlite3.connect(
             path, isolation_level=None, check_same_thread=False, cached_statements=256
         )
-        self._connections.append(db)
+        self._opened.callback(db.close)
         for pragma in pragmas:
             db.execute(f"PRAGMA {pragma}")
         return db
 
-    def _write_journal(self, db: Connection, writes: list[Write], table: str = "journal") -> None:
-        removes_rows = any(write.erase or write.checkpoint or write.delete for write in writes)
-        is_small = all(len(chunk.data) < _SMALL_CHUNK for write in writes for chunk in write.chunks)
-        defers = is_small and len(writes) >= _MANY_WRITES and not removes_rows
-        if removes_rows or (defers and self._unfiled >= _MOST_UNFILED):
-            db.execute("INSERT INTO journal SELECT * FROM unfiled ORDER BY name, step")
-            db.execute("DELETE FROM unfiled")
-            self._unfiled = 0
-        self._unfiled += defers * len(writes)
-        super()._write_journal(db, writes, "unfiled" if defers else table)
+    def apply(self, writes: list[Write]) -> set[str]:
+        only_removes = all(write.only_removes for write in writes)
+        with self.writing(frees_room=only_removes) as db:
+            self._removals += only_removes
+            return self._unfiled.apply(db, writes)
 
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        with self._turn, _transaction(self._writer, "BEGIN IMMEDIATE"):
-            yield self._writer
+    def tidy(self) -> bool:
+        removals = self._removals
+        if self._has("SELECT 1 FROM expired"):
+            with self.writing(frees_room=True) as db:
+                sqlite_tables.drop_expired(db)
+            return True
+        if super().tidy():
+            return True
+        return removals != self._removals_scrubbed and self._scrub(removals)
 
-    @contextmanager
+    def _scrub(self, removals: int) -> bool:
+        """A step in leaving no trace of what was removed, and giving its room back."""
+        if self._has("SELECT 1 FROM pragma_freelist_count WHERE freelist_count"):
+            with self._in_turn(frees_room=True):
+                # It frees a page for each step, and only a script is run to its last.
+                pages = COMMIT_BYTES // PAGE_BYTES // 4
+                self._writer.executescript(f"PRAGMA incremental_vacuum({pages})")
+                self._room.cover(self._size())
+            return True
+        if self._unfiled.nbytes and removals != self._removals_unlogged:
+            with self.writing(frees_room=True) as db:
+                self._unfiled.file_all(db)
+            self._removals_unlogged = removals
+            return True
+        with self._in_turn(frees_room=True):
+            if self._empty_log():
+                self._removals_scrubbed = removals
+            with contextlib.suppress(OSError):
+                self._room.reserve()
+        return False
+
+    def _has(self, query: str) -> bool:
+        with self.reading() as db:
+            return bool(db.execute(f"{query} LIMIT 1").fetchall())
+
+    def _size(self) -> int:
+        return int(self._writer.execute("PRAGMA page_count").fetchone()[0]) * PAGE_BYTES
+
+    def _empty_log(self) -> bool:
+        """False if a reader, such as a backup, still needs it."""
+        return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+    @contextlib.contextmanager
+    def writing(self, frees_room: bool = False) -> Iterator[Connection]:
+        with self._in_turn(frees_room):
+            is_committed = False
+            try:
+                with self._writer as db:
+                    db.execute("BEGIN IMMEDIATE")
+                    yield db
+                    self._room.cover(self._size())
+                is_committed = True
+            finally:
+                self._unfiled.settle(is_committed)
+
+    @contextlib.contextmanager
+    def _in_turn(self, frees_room: bool) -> Iterator[None]:
+        with self._next_turn:  # or a thread that writes slice after slice would never let go
+            self._turn.acquire()
+        with contextlib.ExitStack() as stack, _refusing():
+            stack.callback(self._turn.release)
+            if not frees_room:
+                self._room.reserve()
+            elif self._room.release_if_tight():
+                self._empty_log()
+                # Freed pages are about to be cut off the file; zeroing them would take room.
+                self._writer.execute("PRAGMA secure_delete = FAST")
+                stack.callback(self._writer.execute, "PRAGMA secure_delete = ON")
+            yield
+
+    @contextlib.contextmanager
     def reading(self) -> Iterator[Connection]:
         db = self._readers.get()
         try:
-            with _transaction(db, "BEGIN"):
+            with _refusing(), db:
+                db.execute("BEGIN")
                 yield db
         finally:
             self._readers.put(db)
 
     def close(self) -> None:
         with self._turn:
-            for db in reversed(self._connections):
-                db.close()
-        self._owner.release()
+            self._opened.close()
 
 
-@contextmanager
-def _transaction(db: sqlite3.Connection, begin: str) -> Iterator[None]:
+@contextlib.contextmanager
+def _refusing() -> Iterator[None]:
     try:
-        with db:
-            db.execute(begin)
-            yield
+        yield
     except sqlite3.Error as error:
         full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
         raise StoreError(error, full) from error
-
-
-def back_up(folder: Path, destination: Path) -> None:
-    """Copy one moment of the store in `folder`, which may be in use, to a new data folder."""
-    source, target = folder / FILE_NAME, destination / FILE_NAME
-    partial = target.with_suffix(".partial")
-    if not source.exists():
-        raise StartError(f"there is no store in {folder}")
-    if target.exists():
-        raise StartError(f"{destination} already holds a store")
-    try:
-        destination.mkdir(mode=0o700, parents=True, exist_ok=True)
-        partial.unlink(missing_ok=True)
-        partial.touch(mode=0o600)
-        with closing(sqlite3.connect(source)) as db, closing(sqlite3.connect(partial)) as copy:
-            db.backup(copy)
-        partial.rename(target)
-        descriptor = os.open(destination, os.O_RDONLY)
-        os.fsync(descriptor)
-        os.close(descriptor)
-    except (OSError, sqlite3.Error) as error:
-        raise StartError(f"the backup failed: {error}") from None
+    except OSError as error:
+        raise StoreError(error.strerror, error.errno in (errno.ENOSPC, errno.EDQUOT)) from error

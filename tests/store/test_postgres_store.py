@@ -31,7 +31,7 @@ def test_stores_that_open_together_set_up_one_schema_beside_other_tables(databas
         stores = list(pool.map(open_on, [database] * 8))
         lost = pool.map(lambda store: store.commit([creation("a")]), stores)
         assert sorted(map(len, lost)) == [0] + [1] * 7
-    assert query(database, "SELECT * FROM kafserve.kafserve") == [(1, 1)]
+    assert query(database, "SELECT * FROM kafserve.kafserve") == [(2, 1, 0)]
 
 
 def test_a_user_who_only_owns_the_schema_can_set_it_up(database, postgres, open_on):
@@ -66,7 +66,7 @@ def test_overlapping_groups_do_not_deadlock_or_miscount(database, open_on):
     store = open_on(database)
     sessions = store.listing("", 99, "")
     assert store.count() == len(sessions)
-    for name, _, _, head in sessions:
+    for name, _, _, head, _ in sessions:
         assert [chunk.step for chunk in store.load(name).chunks] == list(range(1, head.step + 1))
 
 
@@ -94,7 +94,7 @@ def test_a_server_that_falls_silent_is_given_up(database, open_on, monkeypatch):
     os.kill(backend, signal.SIGSTOP)
     try:
         with monkeypatch.context() as patch, pytest.raises(StoreError, match="no connection"):
-            patch.setattr(postgres_pool, "ANSWER_SECONDS", 0.1)
+            patch.setattr(postgres_pool, "SILENT_SECONDS", 0.1)
             store.commit([creation("a")])
         assert not store.commit([creation("b")])
     finally:
