@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kafcore import Stream
 from kafcore.compiled.arrays import Array
@@ -23,8 +24,8 @@ from service.wire.messages import Form, Message
 
 log = logging.getLogger("kafserve")
 
-_PERIOD = 0.1  # seconds between samples
-_HEAD_START = 600  # samples sent at once, so that the first visit finds full charts
+_LONGEST_SLEEP = 5.0  # seconds
+_MOST_AT_ONCE = 2000  # rows, however long the machine slept
 
 
 def with_demo(stored: Store) -> Store:
@@ -61,25 +62,34 @@ async def _create(hub: Hub, store: DemoStore, name: str, sensor: Sensor) -> bool
 
 
 async def _keep_feeding(hub: Hub, store: DemoStore, name: str, sensor: Sensor) -> None:
-    """Feed a session until it is deleted. After a rollback the stream resumes from that step."""
+    """Play a recording into a session in real time, until the session is deleted."""
     try:
         rows = await asyncio.to_thread(sensor.record)
         await hub.compile(Stream(sensor.config))
+        origin, played = _origin(sensor), 0
         while True:
+            due = int((time.time() - origin) / sensor.period) + 1
             with contextlib.suppress(ServiceError):
                 if not (head := await asyncio.to_thread(store.demo_head, name)):
                     return
                 # The demo's writes always succeed, which would pass for a failing store's recovery.
-                if not hub.committer.is_failing:
+                if due > played and not hub.committer.is_failing:
+                    ticks, played = np.arange(max(played, due - _MOST_AT_ONCE), due), due
                     # The epoch keeps the samples from any session that takes the name meanwhile.
                     terms = Terms(binding=Binding(head.epoch))
-                    await ingest(hub, {name: [_next_message(rows, head.step)]}, terms)
-            await asyncio.sleep(_PERIOD)
+                    await ingest(hub, {name: [_message(sensor, rows, origin, ticks)]}, terms)
+            await asyncio.sleep(min(sensor.period, _LONGEST_SLEEP))
     except Exception:
         log.exception("the demo stopped feeding %r", name)
 
 
-def _next_message(rows: Array, step: int) -> Message:
-    steps = np.arange(step, max(step + 1, _HEAD_START))
-    times = time.time() - _PERIOD * (steps[-1] - steps)
-    return Message(Form.COLUMNS, len(steps), Batch(rows[steps % len(rows)]), times=times)
+def _origin(sensor: Sensor) -> float:
+    """The time of a recording's first row."""
+    start = time.time() - sensor.head_start * sensor.period
+    return start - (start + time.localtime().tm_gmtoff) % (sensor.cycle * sensor.period)
+
+
+def _message(sensor: Sensor, rows: Array, origin: float, ticks: NDArray[np.int_]) -> Message:
+    ticks = ticks[~np.isnan(rows[ticks % len(rows)]).any(axis=1)]
+    times = origin + sensor.period * ticks if sensor.is_timed else None
+    return Message(Form.COLUMNS, len(ticks), Batch(rows[ticks % len(rows)], t=times))

@@ -74,10 +74,24 @@ def test_the_read_only_key_sees_all_and_is_offered_no_change(locked, name, visit
     assert download.value.suggested_filename == f"{name}-good.json"
 
 
+def test_no_change_is_offered_until_the_key_is_known_to_allow_it(locked, name, visit):
+    create(locked, name, 30)
+    page = visit(f"{locked.url}/#{name}")
+    expect(page.get_by_role("dialog")).to_contain_text("KAFSERVE_API_KEY")
+    unlock(page, READ_KEY)
+    expect_charted(page, 30)
+    page.route("**/v1/samples", lambda route: route.abort())
+    page.reload()
+    expect_charted(page, 30)
+    expect(page.locator(".writes:visible")).to_have_count(0)
+    page.unroute("**/v1/samples")
+    expect(page.get_by_text("Read-only")).to_be_visible()
+
+
 def test_a_key_that_no_subprotocol_can_carry_falls_back_to_polling(start_server, visit):
     server = start_server(api_key="base64/key==")
     create(server, "boiler", 30)
-    page = visit(server.url)
+    page = visit(f"{server.url}/#boiler")
     unlock(page, server.key)
     expect(page.locator("#link")).to_have_text("Polling")
     send(server, "boiler", [20])

@@ -1,18 +1,24 @@
-"""Finding, creating, keeping, rolling back and deleting sessions from the page."""
+"""Finding, keeping, rolling back and deleting sessions from the page."""
 
-import json
+import re
 import sqlite3
-import subprocess
 from contextlib import closing
 
 from playwright.sync_api import expect
 
 from service.store.interface import Write
 from service.store.sqlite import FILE_NAME, SqliteStore
-from tests.dashboard.pages import answer, button, expect_charted, figure, listed
+from tests.dashboard.pages import (
+    MARKUP,
+    answer,
+    button,
+    expect_charted,
+    figure,
+    is_cut_off,
+    listed,
+    run_shown_commands,
+)
 from tests.dashboard.sessions import create, describe, send, wave
-
-MARKUP = "<img src=x onerror=alert(1)><b>it's bold</b>"
 
 
 def tags(server, name):
@@ -20,58 +26,14 @@ def tags(server, name):
     return {snapshot["tag"]: snapshot["step"] for snapshot in kept}
 
 
-def run_shown_commands(box):
-    subprocess.run(["sh", "-ec", box.inner_text()], check=True, capture_output=True)
-
-
 def test_the_empty_page_gives_commands_that_work(start_server, visit):
     page = visit(start_server().url)
     expect(page.get_by_role("heading", name="No sessions yet")).to_be_visible()
     run_shown_commands(page.locator("#welcome-commands"))
     expect(listed(page)).to_have_text(["boiler"])
-    expect_charted(page, 1)
     expect(page.locator("#welcome")).to_be_hidden()
-
-
-def test_creating_a_session(server, name, visit):
-    page = visit(server.url)
-    button(page, "New session").click()
-    dialog = page.get_by_role("dialog")
-    dialog.get_by_label("Name", exact=True).fill(name)
-    dialog.get_by_label("Inputs").first.fill("rpm, oil temp")
-    dialog.get_by_label("Lags").fill("1, 24")
-    dialog.get_by_label("Algorithm").select_option("qklms")
-    dialog.get_by_text("Parameters", exact=True).click()
-    dialog.locator("[data-parameter=kernel]").select_option("laplacian")
-    dialog.locator("[data-parameter=step_size]").fill("-1")
-    button(dialog, "Create").click()
-    expect(dialog.get_by_role("alert")).to_contain_text("params.step_size")
-    assert server.http.get(f"/v1/sessions/{name}").status_code == 404
-
-    dialog.locator("[data-parameter=step_size]").fill("0.25")
-    answer(page, "Create")
-    expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
-    config = describe(server, name)["config"]
-    assert (config["algorithm"], config["coverage"]) == ("qklms", 0.9)
-    assert (config["inputs"], config["lags"]) == (["rpm", "oil temp"], [1, 24])
-    assert (config["params"]["kernel"], config["params"]["step_size"]) == ("laplacian", 0.25)
-
-
-def test_a_download_starts_another_session(server, name, visit):
-    create(server, name, 60)
-    page = visit(f"{server.url}/#{name}")
-    with page.expect_download() as download:
-        button(page, "Download").click()
-    snapshot = server.http.get(f"/v1/sessions/{name}/snapshot").json()
-    assert download.value.suggested_filename == f"{name}.json"
-    assert json.loads(download.value.path().read_text()) == snapshot
-
-    button(page, "New session").click()
-    page.get_by_label("Name", exact=True).fill(f"{name}:copy")
-    page.get_by_label("snapshot file").set_input_files(download.value.path())
-    answer(page, "Create")
-    expect(page.get_by_role("heading", name=f"{name}:copy")).to_be_visible()
-    assert server.http.get(f"/v1/sessions/{name}:copy/snapshot").json() == snapshot
+    listed(page).click()
+    expect_charted(page, 1)
 
 
 def test_keeping_rolling_back_and_discarding_ask_before_any_loss(server, name, visit):
@@ -104,7 +66,7 @@ def test_keeping_rolling_back_and_discarding_ask_before_any_loss(server, name, v
     expect(page.locator("#snapshots b")).to_have_count(2)
     page.get_by_label("Tag").fill("not a tag")
     button(page, "Keep snapshot").click()
-    expect(page.locator("#toast")).to_contain_text("'not a tag' is not a valid name")
+    expect(page.locator("#toast")).to_contain_text("letters, digits and _ . : -")
 
 
 def test_pausing_learning(server, name, visit):
@@ -123,14 +85,14 @@ def test_finding_and_deleting_with_the_keyboard(server, name, visit):
     for each in names:
         create(server, each)
     page = visit(server.url)
-    expect(page.locator("#session")).to_be_visible()
+    expect(listed(page).first).to_be_visible()
     page.keyboard.type(f"/{name}-KEY")
     expect(listed(page)).to_have_text(names)
     for key in "ArrowDown", "ArrowDown", "Enter":
         page.keyboard.press(key)
     expect(page.get_by_role("heading", name=names[1])).to_be_visible()
     send(server, names[1], [1])
-    expect(page.locator("#sessions a:focus")).to_contain_text("step 1 ")
+    expect(page.locator("#sessions a:focus")).to_contain_text(re.compile(r"step 1(?!\d)"))
 
     for refusal in "Escape", "Enter":
         button(page, "Delete").press("Enter")
@@ -149,11 +111,8 @@ def test_users_text_stays_text(server, name, visit):
     page = visit(f"{server.url}/#{name}")
     expect(page.locator("#traits")).to_contain_text(f"inputs: {MARKUP}")
     expect(page.locator("#config")).to_contain_text(MARKUP)
-    run_shown_commands(page.locator("#sample-command"))
+    run_shown_commands(page.locator("#sample-commands pre"))
     expect_charted(page, 1)
-    page.get_by_label("Tag").fill("<img src=x>")
-    button(page, "Keep snapshot").click()
-    expect(page.locator("#toast")).to_contain_text("<img src=x>")
     assert page.locator("img").count() == 1  # the logo
 
 
@@ -161,13 +120,16 @@ def test_a_narrow_screen_shows_the_list_or_the_session(server, name, visit):
     long_name = f"{name}-".ljust(128, "w")
     create(server, long_name, 50)
     page = visit(server.url, viewport={"width": 360, "height": 700})
+    page.get_by_role("link", name="Sessions", exact=True).click()
     page.get_by_label("Search sessions").fill(long_name)
-    page.get_by_role("link", name=long_name).click()
+    expect(listed(page)).to_have_text([long_name])
+    assert not is_cut_off(listed(page))
+    listed(page).click()
     expect_charted(page, 50)
     expect(page.locator("#sidebar")).to_be_hidden()
     for part in "html", "main":
         assert page.locator(part).evaluate("box => box.scrollWidth") <= 360
-    page.get_by_role("link", name="All sessions").click()
+    page.get_by_role("link", name="Sessions", exact=True).click()
     expect(listed(page)).to_be_visible()
     expect(page.locator("#session")).to_be_hidden()
 
@@ -206,9 +168,59 @@ def test_a_damaged_session_says_so_and_can_be_deleted(start_server, visit):
     server.stop()
     with closing(sqlite3.connect(server.data / FILE_NAME)) as db, db:
         db.execute("UPDATE sessions SET config = '{' WHERE name = 'broken'")
-    page = visit(server.start().url)
+    page = visit(f"{server.start().url}/#broken")
     expect(page.locator("#damage")).to_contain_text("is damaged")
     expect(page.locator("#sessions a").first).to_contain_text("damaged")
     button(page, "Delete").click()
     answer(page, "Delete")
-    expect_charted(page, 9)
+    expect(listed(page)).to_have_text(["sound"])
+
+
+def test_enter_opens_the_session_of_exactly_that_name(server, name, visit):
+    for each in f"demo-{name}", name:
+        create(server, each)
+    page = visit(server.url)
+    page.get_by_label("Search sessions").fill(name)
+    page.keyboard.press("Enter")
+    expect(page.locator("#name")).to_have_text(name)
+
+
+def test_an_address_opens_the_name_that_it_spells_or_none(server, name, visit):
+    create(server, name, 5)
+    create(server, f"{name}:line-2", 7)
+    page = visit(f"{server.url}/#{name}%3Aline-2")
+    expect_charted(page, 7)
+    for wrong in f"{name}/history", f"{name}%", "..":
+        page.goto(f"{server.url}/#{name}")
+        expect_charted(page, 5)
+        page.goto(f"{server.url}/#{wrong}")
+        expect(page.locator("#unavailable")).to_contain_text("letters, digits")
+        expect(page.locator("#session")).to_be_hidden()
+
+
+def test_the_example_commands_warn_that_they_fix_the_inputs_and_stay_at_hand(server, name, visit):
+    create(server, name)
+    page = visit(f"{server.url}/#{name}")
+    commands, warning = page.locator("#sample-commands pre"), page.get_by_text("inputs for good")
+    expect(warning).to_be_visible()
+    expect(commands).to_have_count(2)
+    run_shown_commands(commands.last)
+    expect(warning).to_be_hidden()
+    assert describe(server, name)["config"]["inputs"] == ["rpm", "valve"]
+
+    page.reload()
+    page.get_by_text("Send a sample").click()
+    run_shown_commands(commands)
+    expect_charted(page, 2)
+
+
+def test_a_rollback_names_the_step_that_it_reached(server, name, visit):
+    create(server, name, 10)
+    server.http.put(f"/v1/sessions/{name}/snapshots/good").raise_for_status()
+    page = visit(f"{server.url}/#{name}")
+    button(page, "Roll back: good").click()
+    expect(page.get_by_role("dialog")).to_contain_text("step 10")
+    send(server, name, wave(5, 10))
+    server.http.put(f"/v1/sessions/{name}/snapshots/good").raise_for_status()
+    answer(page, "Roll back")
+    expect(page.locator("#toast")).to_have_text("Rolled back to step 15")

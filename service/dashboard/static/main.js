@@ -1,74 +1,83 @@
-// Ties the list, the session's page and the address together.
+// Ties the address to the views, and keeps the one in sight up to date.
 
-import { read } from "./api.js";
-import { offerCreation } from "./create.js";
-import { byId, repeat, setText } from "./dom.js";
-import { curl, sentence } from "./format.js";
-import { linkTo, SessionList } from "./list.js";
-import { SessionPage } from "./session.js";
-import { manageKey } from "./unlock.js";
+import { offerNewSessions } from "./forms/session.js";
+import { offerNewSources } from "./forms/source.js";
+import { manageKey } from "./forms/unlock.js";
+import { actions } from "./lib/actions.js";
+import { readAddress } from "./lib/address.js";
+import { read } from "./lib/api.js";
+import { byId, latestOnly, repeat, setText } from "./lib/dom.js";
+import { explain } from "./lib/messages.js";
+import { count } from "./lib/numbers.js";
+import { readAlarms } from "./pages/alarms.js";
+import { SessionList } from "./pages/list.js";
+import { showOverview, showUnknown } from "./pages/overview.js";
+import { SessionPage } from "./pages/session.js";
+import { showSources } from "./pages/sources.js";
 
 const REFRESH_MS = 1000;
-const narrow = matchMedia("(max-width: 760px)");
-const list = new SessionList(onListing);
-const page = new SessionPage(() => go(""));
+const MOST_ACTIVE = 200;
+const list = new SessionList();
+const page = new SessionPage();
+const latest = latestOnly();
+let address;
 let isReady = false;
-
-function go(name) {
-  history.pushState(null, "", linkTo(name));
-  followAddress();
-  list.refresh();
-}
-
-function followAddress() {
-  const name = location.hash.slice(1).split(/[/%]/)[0] || null; // a name, never a deeper route
-  document.title = name ? `${name} · kafserve` : "kafserve";
-  byId("welcome").hidden = true;
-  list.select(name);
-  page.open(name);
-}
 
 function showBanner(text) {
   byId("banner").hidden = !text;
   setText(byId("banner"), text);
 }
 
-function onListing({ value: listing, error }) {
-  if (error) {
-    isReady = false;
-    showBanner(error.code === "unauthorized" ? "" : `${sentence(error.message)}. Trying again…`);
-    return;
-  }
-  if (!isReady) checkReadiness();
-  if (page.name) return;
-  byId("welcome").hidden = listing.total > 0;
-  const commands = [
-    curl("boiler", "", { lags: 8, coverage: 0.9 }, "-X PUT "),
-    curl("boiler", "/samples", { d: 21.5 }),
-  ];
-  setText(byId("welcome-commands"), commands.join("\n"));
-  // Beside the list there is room for a session, so one is always open.
-  if (listing.sessions.length && !narrow.matches) {
-    history.replaceState(null, "", linkTo(listing.sessions[0].name));
-    followAddress();
-  }
+/** The number of active alarms shows on every view, and on the browser's tab. */
+function showAlarmCount(total) {
+  setText(byId("alarm-count"), total ? count(total) : "");
+  const title = address.name ? `${address.name} · kafserve` : "kafserve";
+  document.title = total ? `(${count(total)}) ${title}` : title;
 }
 
-async function checkReadiness() {
-  const problem = await read("health/ready").then(
-    () => "",
-    (error) => `${sentence(error.message)}…`,
-  );
-  isReady = !problem;
-  showBanner(problem);
+async function refreshFleet() {
+  const active = await readAlarms({ active: true, limit: MOST_ACTIVE });
+  showAlarmCount(active.total);
+  const listing = await list.refresh(active.alarms);
+  if (listing?.error) throw listing.error;
+  if (address.view === "sources") await showSources();
+  else if (address.view !== "session" && listing) await showOverview(active, listing.value.total);
+  return isReady
+    ? ""
+    : read("health/ready").then(
+        () => "",
+        (error) => `${explain(error)}…`,
+      );
 }
 
-manageKey(() => Promise.all([list.refresh(), page.refresh()]));
-offerCreation(go);
+async function refreshAndReport() {
+  const { value: delay, error } = (await latest(refreshFleet())) ?? {};
+  if (delay === undefined && !error) return;
+  if (error && !error.code) throw error;
+  isReady = delay === "";
+  document.body.classList.toggle("cut-off", Boolean(error));
+  if (error) showUnknown();
+  showBanner(delay ?? (error.code === "unauthorized" ? "" : `${explain(error)}. Trying again…`));
+}
+
+const refreshSession = async () => address.name !== null && page.refresh();
+const refresh = () => Promise.all([refreshAndReport(), refreshSession()]);
+
+function followAddress() {
+  address = readAddress();
+  document.body.dataset.view = address.view;
+  list.select(address.name);
+  page.open(address.name, address.moment);
+}
+
+manageKey();
+offerNewSessions();
+offerNewSources();
+followAddress();
 addEventListener("hashchange", () => {
   followAddress();
-  if (!page.name) list.refresh();
+  refresh();
 });
-followAddress();
-repeat(REFRESH_MS, () => list.refresh());
-repeat(REFRESH_MS, () => page.refresh());
+actions.addEventListener("change", refresh);
+repeat(REFRESH_MS, refreshAndReport);
+repeat(REFRESH_MS, refreshSession);

@@ -1,31 +1,40 @@
 // The list of sessions. The service searches and pages, so its cost does not grow with their number.
 
-import { read } from "./api.js";
-import { byId, element, latestOnly, setText, syncChildren } from "./dom.js";
-import { age, compact, count, percent, plural, secondsSince } from "./format.js";
+import { linkTo } from "../lib/address.js";
+import { checked, read, sessionPath } from "../lib/api.js";
+import { breakable, byId, element, latestOnly, setText, syncChildren } from "../lib/dom.js";
+import { compact, count, percent, plural } from "../lib/numbers.js";
+import { showAge } from "../lib/times.js";
 
 const PAGE_SIZE = 50;
 
-export const linkTo = (name) => `#${name}`;
 const searchText = () => byId("search").value.trim();
 
-function createRow(name) {
-  const cells = ["b", "small", "small", "small"].map((tag) =>
-    element(tag, { className: "clipped" }),
-  );
-  cells[0].textContent = name;
-  return element("li", {}, element("a", { href: linkTo(name), title: name }, ...cells));
+function createRow({ name }) {
+  const facts = ["age", "", ""].map((className) => element("small", { className }));
+  const link = element("a", { href: linkTo(name) }, element("b", {}, ...breakable(name)), ...facts);
+  return element("li", {}, link);
 }
 
-function fillRow(row, { error, step, size, updated_at: updatedAt, metrics }) {
-  const [, when, amounts, skill] = row.firstChild.children;
-  setText(when, error ? "damaged" : age(updatedAt));
-  when.className = error ? "problem" : step && secondsSince(updatedAt) < 3 ? "good" : "";
-  setText(
-    amounts,
-    error ? "" : `step ${step < 1e6 ? count(step) : compact(step)} · size ${count(size)}`,
-  );
-  setText(skill, error ? "" : `skill ${percent(metrics.skill)}`);
+function fillRow(row, { error, step, updated_at: updatedAt, metrics }, alarm) {
+  const [, when, amount, state] = row.firstChild.children;
+  when.hidden = Boolean(error);
+  if (!error) showAge(when, updatedAt);
+  setText(amount, error ? "" : `step ${step < 1e6 ? count(step) : compact(step)}`);
+  const trouble = error ? "damaged" : alarm && `${alarm.kind} alarm`;
+  setText(state, trouble ?? `skill ${percent(metrics.skill)}`);
+  state.className = trouble ? "problem" : "";
+}
+
+/** The session of exactly this name, or else the first that holds it. */
+async function bestMatch(search) {
+  const isAbsent = ({ code }) => ["session_not_found", "invalid_name"].includes(code);
+  try {
+    return (await read(checked(sessionPath, search))).name;
+  } catch (error) {
+    if (!isAbsent(error)) return search;
+  }
+  return (await read("v1/sessions", { search, limit: 1 })).sessions[0]?.name;
 }
 
 export class SessionList {
@@ -33,11 +42,9 @@ export class SessionList {
   #next = null;
   #selected = null;
   #latest = latestOnly();
-  #onAnswer;
+  #alarms = [];
 
-  /** `onAnswer` gets each listing as `{value}`, or its failure as `{error}`. */
-  constructor(onAnswer) {
-    this.#onAnswer = onAnswer;
+  constructor() {
     byId("search").oninput = () => this.#turnTo([]);
     byId("next-page").onclick = () => this.#next && this.#turnTo([...this.#cursors, this.#next]);
     byId("previous-page").onclick = () => this.#turnTo(this.#cursors.slice(0, -1));
@@ -60,15 +67,13 @@ export class SessionList {
     }
   }
 
-  #read(limit) {
-    const query = { limit, after: this.#cursors.at(-1) ?? "", search: searchText() };
-    return read(`v1/sessions?${new URLSearchParams(query)}`);
-  }
-
-  async refresh() {
-    const answer = await this.#latest(this.#read(PAGE_SIZE));
+  /** Read the list again, marking the sessions of these active alarms. Gives `{value}` or `{error}`. */
+  async refresh(alarms = this.#alarms) {
+    this.#alarms = alarms;
+    const query = { limit: PAGE_SIZE, after: this.#cursors.at(-1) ?? "", search: searchText() };
+    const answer = await this.#latest(read("v1/sessions", query));
     if (answer?.value) this.#show(answer.value);
-    if (answer) this.#onAnswer(answer);
+    return answer;
   }
 
   async #turnTo(cursors) {
@@ -78,13 +83,9 @@ export class SessionList {
   }
 
   #show({ sessions, next, total }) {
-    const list = byId("sessions");
-    syncChildren(
-      list,
-      sessions.map(({ name }) => name),
-      (index) => createRow(sessions[index].name),
-    );
-    sessions.forEach((session, index) => fillRow(list.children[index], session));
+    const alarmOf = ({ name }) => this.#alarms.find(({ session }) => session === name);
+    const fill = (row, session) => fillRow(row, session, alarmOf(session));
+    syncChildren(byId("sessions"), sessions, ({ name }) => name, createRow, fill);
     this.select(this.#selected);
 
     this.#next = next;
@@ -108,11 +109,8 @@ export class SessionList {
       stops[index + move]?.focus();
     } else if (event.key === "Enter" && index === 0) {
       // The list may still be that of fewer letters. Its own refresh reports any failure.
-      const first = await this.#read(1).then(
-        ({ sessions }) => sessions[0],
-        () => null,
-      );
-      if (first) location.hash = linkTo(first.name);
+      const name = await bestMatch(searchText()).catch(() => null);
+      if (name) location.hash = linkTo(name);
     }
   }
 }

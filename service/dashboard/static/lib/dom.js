@@ -13,17 +13,23 @@ export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
-/** Give `parent` one child for each key. Children that stay are not moved, and so keep the focus. */
-export function syncChildren(parent, keys, create) {
-  const wanted = new Set(keys);
+/** A name that wraps after its dots and colons, so that no part of it need be cut off. */
+export const breakable = (name) =>
+  name.split(/(?<=[.:_])/).flatMap((part) => [part, element("wbr")]);
+
+/** Give `parent` a child for each item. Children that stay are not moved, and so keep the focus. */
+export function syncChildren(parent, items, keyOf, create, fill = () => {}) {
+  const wanted = new Set(items.map(keyOf));
   for (const child of [...parent.children]) if (!wanted.has(child.dataset.key)) child.remove();
-  keys.forEach((key, index) => {
-    if (parent.children[index]?.dataset.key === key) return;
-    const child = create(index);
-    child.dataset.key = key;
-    parent.insertBefore(child, parent.children[index] ?? null);
+  items.forEach((item, index) => {
+    if (parent.children[index]?.dataset.key !== keyOf(item)) {
+      const child = create(item);
+      child.dataset.key = keyOf(item);
+      parent.insertBefore(child, parent.children[index] ?? null);
+    }
+    fill(parent.children[index], item);
   });
-  while (parent.children.length > keys.length) parent.lastChild.remove();
+  while (parent.children.length > items.length) parent.lastChild.remove();
 }
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

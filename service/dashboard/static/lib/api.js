@@ -26,7 +26,15 @@ let clockLead = 0;
 /** Unix seconds by the service's clock, which may differ from this machine's. */
 export const serviceTime = () => Date.now() / 1000 + clockLead;
 
-export const sessionPath = (name) => `v1/sessions/${encodeURIComponent(name)}`;
+export const isName = (text) => /^[A-Za-z0-9][\w.:-]{0,127}$/.test(text);
+export const sessionPath = (name) => `v1/sessions/${name}`;
+export const sourcePath = (name) => `v1/sources/${name}`;
+
+/** The path for a name that a user gave. Any other text could spell another route. */
+export function checked(pathOf, name) {
+  if (!isName(name)) throw new ApiError({ code: "invalid_name" });
+  return pathOf(name);
+}
 
 /** The response, if it is a success. Otherwise throws an ApiError. */
 export async function request(method, path, { body, signal, secret = key.get() } = {}) {
@@ -49,8 +57,9 @@ export async function request(method, path, { body, signal, secret = key.get() }
   throw new ApiError(problem.error ?? unreachable);
 }
 
-export async function read(path) {
-  const response = await request("GET", path, { signal: AbortSignal.timeout(PATIENCE_MS) });
+export async function read(path, query) {
+  const address = query ? `${path}?${new URLSearchParams(query)}` : path;
+  const response = await request("GET", address, { signal: AbortSignal.timeout(PATIENCE_MS) });
   return response.json();
 }
 
@@ -77,3 +86,14 @@ export function openWatch(name) {
   url.protocol = url.protocol.replace("http", "ws");
   return new WebSocket(url, key.get() ? ["kafserve", `bearer.${key.get()}`] : []);
 }
+
+/** A command to paste into a shell. It names the key's variable, never the key. */
+export function curl(path, body, options = "") {
+  const quoted = `'${JSON.stringify(body).replaceAll("'", "'\\''")}'`;
+  const header = key.get() ? '-H "Authorization: Bearer $KAFSERVE_API_KEY" ' : "";
+  return `curl ${options}${header}${new URL(path, document.baseURI)} -d ${quoted}`;
+}
+
+/** Stands in for the answer of a route that this service does not have. */
+export const absent = (answer) => (error) =>
+  error.code === "not_found" ? answer : Promise.reject(error);

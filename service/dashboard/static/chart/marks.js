@@ -1,0 +1,91 @@
+// What is laid over the main chart: alarms and the future shaded, and odd targets marked.
+
+import { element } from "../lib/dom.js";
+import { quantity } from "../lib/numbers.js";
+
+const MARK_PIXELS = 5; // of two alike marks that are closer than this, one is drawn
+const LETTER_PIXELS = 7;
+
+const share = (value) => `${100 * value}%`;
+
+/** The stretches in which one kind of alarm lasts, each as that kind and its first and last x. */
+function alarmSpans({ points, silences = [] }) {
+  const rows = points.filter((point) => !point.isGap && !point.isForecast);
+  const spans = [];
+  rows.forEach(({ alarm_kind: kind, x }, i) => {
+    if (kind && kind !== rows[i - 1]?.alarm_kind) spans.push({ kind, from: x });
+    if (kind) spans.at(-1).to = (rows[i + 1] ?? rows[i]).x;
+  });
+  // No row tells of a silence, which lies between two of them.
+  for (const step of silences) {
+    const i = rows.findIndex((row) => row.step === step);
+    if (i >= 0)
+      spans.push({ kind: "silent", from: rows[i].x, to: (rows[i + 1] ?? points.at(-1)).x });
+  }
+  return spans;
+}
+
+function shades(view, across) {
+  const shade = (className, from, to, label = "") => {
+    const node = element("div", { className: `shade ${className}` }, element("span", {}, label));
+    Object.assign(node.style, {
+      left: share(across(from)),
+      width: share(across(to) - across(from)),
+    });
+    return node;
+  };
+  const last = view.points.at(-1);
+  const opened = view.points.find(({ step }) => step >= view.openedStep);
+  return [
+    last.isForecast && shade("future", view.present.x, last.x, "forecast"),
+    ...alarmSpans(view).map(({ kind, from, to }) => shade("alarmed", from, to, kind)),
+    opened && shade("opened", opened.x, opened.x),
+  ].filter(Boolean);
+}
+
+/** A target beyond the scale is an arrow on its edge, with its value. */
+function marks({ points }, scale, across, width) {
+  const nodes = [];
+  const lastMark = {};
+  let labelEnd = -Infinity;
+  for (const { x, d, outlier, ignored } of points) {
+    if (d == null || !(outlier || ignored)) continue;
+    const [left, height] = [across(x), scale.height(d)];
+    const beyond = height > 1 ? "above" : height < 0 ? "below" : "";
+    const className = `mark ${ignored ? "ignored" : "outlier"} ${beyond}`;
+    if (left * width - lastMark[className] < MARK_PIXELS) continue;
+    lastMark[className] = left * width;
+
+    const node = element("div", { className });
+    Object.assign(node.style, {
+      left: share(left),
+      bottom: share(Math.max(0, Math.min(1, height))),
+    });
+    const value =
+      beyond && (Math.abs(d) > 2 * Math.max(-scale.low, scale.high) ? quantity : scale.format)(d);
+    const label = [ignored, value].filter(Boolean).join(" ");
+    const length = LETTER_PIXELS * (label.length + 2);
+    const isFlipped = left * width + length > width;
+    const start = left * width - (isFlipped ? length : 0);
+    if (label && start >= labelEnd) {
+      node.append(element("span", { className: isFlipped ? "flipped" : "" }, label));
+      labelEnd = start + length;
+    }
+    nodes.push(node);
+  }
+  return nodes;
+}
+
+function layer(parent) {
+  return (
+    parent.querySelector(".layer") ?? parent.appendChild(element("div", { className: "layer" }))
+  );
+}
+
+export function decorate(plot, view, scale) {
+  const { min, max } = plot.scales.x;
+  const across = (x) => (x - min) / (max - min);
+  const width = plot.bbox.width / uPlot.pxRatio;
+  layer(plot.under).replaceChildren(...shades(view, across));
+  layer(plot.over).replaceChildren(...marks(view, scale, across, width));
+}
