@@ -17,7 +17,7 @@ from kafcore.stream.times import DAY
 _FOLDS = 4
 _FAMILIAR = 1.5  # times the baseline's usual distance from the nearest centre
 _RIDGES, _KERNEL_RIDGES = (1.0, 0.1, 1e-3), (1e-3, 1e-5)
-_WORTHWHILE = 0.8  # the share of the plain level's error that a model must get below
+_WORTHWHILE = 0.8  # the share of a simpler model's error that one must get below
 _LIMIT, _UNREST_LIMIT = 4.5, 1.25  # standard deviations
 _WANDERING = 15  # independent readings at which the limit is four times as wide
 _ROUNDING, _TINY = 1e-9, 1e-150
@@ -31,14 +31,15 @@ def fit(state: Departure) -> None:
     centres = x[np.linspace(0, len(x) - 1, min(CENTRES, len(x))).astype(int)]
     squared = (x * x).sum(axis=1)[:, None] + (centres * centres).sum(axis=1) - 2 * x @ centres.T
     similarity, waves = np.exp(-0.5 / x.shape[1] * squared), _daily_waves(t)
-    design = np.column_stack([np.ones(len(z)), z, waves, similarity])
+    design = np.column_stack([np.ones(len(z)), waves, z, similarity])
     level = float(np.median(d))
-    fitted, misses = _best_model(design, d - level, design.shape[1] - len(centres))
-    offset, weights, harmonics, alpha = np.split(fitted, np.cumsum([1, z.shape[1], waves.shape[1]]))
+    widths = [waves.shape[1], z.shape[1], len(centres)]
+    fitted, misses = _best_model(design, d - level, widths)
+    offset, harmonics, weights, alpha = np.split(fitted, np.cumsum([1, *widths[:-1]]))
 
     held, terms = state.fit[0], state.terms
     held.level, held.centres = level + offset[0], len(alpha) * alpha.any()
-    held.is_daily = harmonics.any()
+    held.is_daily, held.settling = harmonics.any(), len(state.features.past) * weights.any()
     held.limit, held.unrest_limit = _limits(misses) + _ROUNDING * abs(d).max() + _TINY
     pulls = similarity * alpha
     gradients = np.tile(weights, (len(z), 1))
@@ -84,16 +85,19 @@ def _daily_waves(t: Array) -> Array:
     return np.exp(2j * np.pi / DAY * np.outer(t, orders)).view(float)
 
 
-def _candidates(linear: int, columns: int) -> Iterator[Array]:
-    """Each model's penalties for the leading columns that it uses, from the plain level up."""
-    yield np.zeros(1)
+def _candidates(waves: int, features: int, centres: int) -> Iterator[tuple[int, Array]]:
+    """How elaborate each model is, and its penalties for the leading columns that it uses."""
+    slight = _RIDGES[-1]
+    yield 0, np.zeros(1)
+    if waves:
+        yield 1, np.repeat([0, slight], [1, waves])
     for ridge in _RIDGES:
-        yield np.repeat([0, ridge], [1, linear - 1])
+        yield 1 + bool(waves), np.repeat([0, slight, ridge], [1, waves, features])
     for ridge in _KERNEL_RIDGES:
-        yield np.repeat([0, _RIDGES[-1], ridge], [1, linear - 1, columns - linear])
+        yield 2 + bool(waves), np.repeat([0, slight, ridge], [1, waves + features, centres])
 
 
-def _best_model(design: Array, d: Array, linear: int) -> tuple[Array, Array]:
+def _best_model(design: Array, d: Array, widths: list[int]) -> tuple[Array, Array]:
     """The weights of the model that best predicts each stretch from the others, and its misses."""
     edges = np.linspace(0, len(d), _FOLDS + 1).astype(int)
     folds = [slice(*pair) for pair in itertools.pairwise(edges)]
@@ -102,13 +106,13 @@ def _best_model(design: Array, d: Array, linear: int) -> tuple[Array, Array]:
     # All but each fold in turn, and then all.
     grams, moments = (np.append(x.sum(0) - x, [x.sum(0)], axis=0) for x in (grams, moments))
     tried: list[tuple[float, Array, Array]] = []
-    for penalties in _candidates(linear, design.shape[1]):
+    for rank, penalties in _candidates(*widths):
         used = len(penalties)
         penalised = grams[:, :used, :used] + np.diag(penalties * len(d))
         *partial, weights = np.linalg.solve(penalised, moments[:, :used, None])[..., 0]
         expected = [design[fold, :used] @ w for fold, w in zip(folds, partial, strict=True)]
         misses = d - np.concatenate(expected)
-        tried.append((_rms(misses) * (1 if tried else _WORTHWHILE), weights, misses))
+        tried.append((_rms(misses) / _WORTHWHILE**rank, weights, misses))
     _, weights, misses = min(tried, key=lambda model: model[0])
     return np.pad(weights, (0, design.shape[1] - len(weights))), misses
 

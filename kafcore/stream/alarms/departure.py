@@ -30,7 +30,7 @@ class Progress:
     miss: float  # smoothed, in units of the limit
     last_miss: float
     unrest: float
-    is_on: float
+    lingering: float  # readings until the alarm ends
 
 
 class Fit:
@@ -42,6 +42,7 @@ class Fit:
     radius: float  # within which of a centre the baseline lay
     slope: float  # of the model beyond that
     is_daily: float
+    settling: float  # readings for which a change of level upsets the features
 
 
 class Term:
@@ -97,8 +98,9 @@ class Departure(NamedTuple):
             else:
                 _keep(self, t, row[-1])
         score = max(abs(progress.miss), progress.unrest)
-        progress.is_on = score >= (_END if progress.is_on else 1.0)
-        return score, progress.is_on > 0
+        is_on = score >= (_END if progress.lingering else 1.0)
+        progress.lingering = self.fit[0].settling + 1 if is_on else max(progress.lingering - 1, 0)
+        return score, progress.lingering > 0
 
     def is_due(self) -> bool:
         """Whether the baseline is complete, and waits to be fitted."""

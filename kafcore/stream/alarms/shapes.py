@@ -1,6 +1,8 @@
 """A quantised dictionary of the shapes that a target has taken.
 
-Of each block, only the strangest shape may become a centre, in place of the one longest unmatched.
+A centre is worth its distance from the others when it came, and that fades while it goes unmatched.
+The strangest shape of each block takes the place of the centre worth least, if it is worth more.
+So the radius of quantisation finds itself, and rare shapes that recur are kept.
 """
 
 import math
@@ -9,29 +11,30 @@ from typing import NamedTuple, Self
 from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.jit import compiled
 from kafcore.compiled.kernels import set_centre, squared_distances
-from kafcore.compiled.linear import argmin, assign
+from kafcore.compiled.linear import argmin, assign, blend
 from kafcore.compiled.records import Records, records
+from kafcore.stream.alarms.views import BLOCK, MEMORY
 
 _CENTRES = 256
 
 
 class Progress:
     size: float
-    block: float = 1.0
     furthest: float = math.nan  # the distance of `strangest`
 
 
 class Shapes(NamedTuple):
     progress: Records
     centres: Array
-    matched: Array  # the block in which each centre was last the nearest; 0 for a spare place
+    full_worth: Array
+    worth: Array  # 0 for a spare place
     strangest: Array
     distances: Array  # scratch
 
     @classmethod
     def create(cls, width: int) -> Self:
-        centres = zeros(width, _CENTRES)
-        return cls(records(Progress), centres, zeros(_CENTRES), zeros(width), zeros(_CENTRES))
+        centres, full_worth, worth = zeros(width, _CENTRES), zeros(_CENTRES), zeros(_CENTRES)
+        return cls(records(Progress), centres, full_worth, worth, zeros(width), zeros(_CENTRES))
 
     def is_plausible(self) -> bool:
         return bool(self.progress[0].size <= _CENTRES)
@@ -45,7 +48,7 @@ def strangeness(shapes: Shapes, shape: Array) -> float:
     if len(distances):
         squared_distances(shapes.centres, shape, distances)
         nearest = argmin(distances)
-        shapes.matched[nearest], distance = progress.block, math.sqrt(distances[nearest])
+        shapes.worth[nearest], distance = shapes.full_worth[nearest], math.sqrt(distances[nearest])
     if not distance < progress.furthest:
         assign(shapes.strangest, shape)
         progress.furthest = distance
@@ -53,11 +56,12 @@ def strangeness(shapes: Shapes, shape: Array) -> float:
 
 
 @compiled
-def end_block(shapes: Shapes, radius: float) -> None:
-    progress = shapes.progress[0]
-    if not progress.furthest <= radius:
-        place = argmin(shapes.matched)
+def end_block(shapes: Shapes) -> None:
+    progress, worth = shapes.progress[0], shapes.worth
+    place = int(progress.size) if progress.size < _CENTRES else argmin(worth)
+    if not progress.furthest <= worth[place]:
         set_centre(shapes.centres, place, shapes.strangest)
-        shapes.matched[place], progress.size = progress.block, max(progress.size, place + 1)
-    progress.block += 1
+        worth[place] = shapes.full_worth[place] = progress.furthest if progress.size else 0.0
+        progress.size = max(progress.size, place + 1)
+    blend(worth, 1 - BLOCK / MEMORY, 0.0, worth)
     progress.furthest = 0.0

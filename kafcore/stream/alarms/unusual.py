@@ -29,6 +29,7 @@ _SHAPE_VIEW, _FAULTS_VIEW = _FIRST_VIEWS[_SHAPE], _FIRST_VIEWS[_FAULTS]
 # Smoothing shrinks changes as well as noise, so the slower levels weigh more in a shape.
 _SHAPE_WEIGHTS = tuple(span**0.25 for span in SPANS["level"])
 
+_LONGER_TAILS = {"shape": 1.5, "error": 1.3, "unrest": 1.15}  # than Gaussian noise has
 _QUIET = 24  # normal readings that end an alarm
 _FIRST_READINGS = 32  # too few to have a range
 _WILDEST = 4.0  # the score of the wildest reading that is learnt as it is
@@ -38,7 +39,7 @@ _ERROR_SPAN, _WILDEST_ERROR = 256, 10.0
 def _floor(signal: str, span: int) -> float:
     """How many standard deviations noise explains. A slower view draws fewer values from it."""
     gaussian = math.sqrt(5.0**2 - 1.5 * math.log(span))
-    return gaussian * {"shape": 1.5, "unrest": 1.15}.get(signal, 1.0)  # these have longer tails
+    return gaussian * _LONGER_TAILS.get(signal, 1.0)
 
 
 class Recent:
@@ -116,7 +117,7 @@ def _score_reading(state: Unusual, reading: float, t: float, e: float) -> float:
     score = max(score, watch(state.views, _SHAPE_VIEW, distance))
     if int(recent.count) % views.BLOCK == 0:
         views.end_block(state.views)
-        shapes.end_block(state.shapes, state.views.views[_SHAPE_VIEW].mean)
+        shapes.end_block(state.shapes)
     return score
 
 

@@ -16,7 +16,7 @@ from kafcore.compiled.records import Records, records
 
 BLOCK = 8  # readings judged before they count as normal, lest a change pull the range along
 _WARM_UP = 100
-_MEMORY = 5000  # readings over which the mean and variance are taken, and a lone record sinks
+MEMORY = 5000  # readings over which the mean and variance are taken, and a lone record sinks
 _LONG_MEMORY = 1e6  # the same for a record that has been matched
 _MARGIN = 1.05
 _SAME_EVENT = 50  # readings
@@ -92,7 +92,7 @@ def watch(views: Views, k: int, signal: float) -> float:
     view.value = value = running_mean(view.value, signal, view.count, span)
     if view.count < span:
         return 0.0
-    rate, deviation = 1 / min(view.count - span + 1, _MEMORY), value - view.mean
+    rate, deviation = 1 / min(view.count - span + 1, MEMORY), value - view.mean
     view.mean += rate * deviation
     view.variance += rate * (deviation * deviation * (1 - rate) - view.variance)
     high, low = views.sides[2 * k], views.sides[2 * k + 1]
@@ -125,7 +125,7 @@ def _take_in(side: Side, centre: float) -> None:
     if side.age > _SAME_EVENT:
         side.runner_up = max(side.runner_up, min(side.pending, side.record))
     side.runner_up += (centre - side.runner_up) * (BLOCK / _LONG_MEMORY)
-    side.record += (max(side.runner_up, centre) - side.record) * (BLOCK / _MEMORY)
+    side.record += (max(side.runner_up, centre) - side.record) * (BLOCK / MEMORY)
     if side.pending > side.record:
         side.record, side.age = side.pending, 0.0
     side.pending = math.nan
