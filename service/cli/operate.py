@@ -29,6 +29,7 @@ def setting_options(*names: str) -> Callable[[Any], Any]:
                 _flag(name),
                 envvar=f"KAFSERVE_{name.upper()}",
                 is_flag=is_flag,
+                type=None if is_flag else str,  # `Settings` reads it
                 default=shown,
                 help=field.description,
             )(command)

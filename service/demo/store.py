@@ -103,9 +103,11 @@ class DemoStore:
         found = self._stored.listing(after, limit, search) + self._demo_sessions(after, search)
         return sorted(found, key=lambda summary: summary.name)[:limit]
 
-    def count(self, prefix: str = "") -> int:
-        demo = [summary for summary in self._demo_sessions() if summary.name.startswith(prefix)]
-        return self._stored.count(prefix) + len(demo)
+    def count(self) -> int:
+        return self._stored.count() + len(self._demo_sessions())
+
+    def lease(self, task: str, holder: int, seconds: float) -> bool:
+        return self._stored.lease(task, holder, seconds)
 
     def overdue(self, now: float, listening_since: float) -> list[str]:
         return self._stored.overdue(now, listening_since)

@@ -68,6 +68,7 @@ class Committer:
         self._timer: asyncio.TimerHandle | None = None
         self._tidying = self._loop.create_task(self._keep_tidy())
         self.is_failing = False
+        self.alarm_listeners: set[Callable[[Write], None]] = set()  # told of what is stored
 
     def add(self, staged: Staged) -> None:
         if not self._next:
@@ -202,6 +203,9 @@ class Committer:
                 self._metrics.conflicts.inc()
             elif chunks := staged.write.chunks:
                 samples += chunks[-1].step - chunks[0].start
+            if staged.write.alarms and not staged.error:
+                for listener in self.alarm_listeners:
+                    listener(staged.write)
             staged.has_ended = True
             staged.on_done(staged, staged.error is None)
         self._metrics.samples.inc(samples)
@@ -221,9 +225,13 @@ class Committer:
             if not self.is_failing:
                 log.error("%s; changes are refused until it recovers", outcome)
             self.is_failing = True
-        elif self.is_failing and len(outcome) < writes:
+        elif len(outcome) < writes:
+            self.note_recovery()
+
+    def note_recovery(self) -> None:
+        if self.is_failing:
             log.info("the store takes writes again")
-            self.is_failing = False
+        self.is_failing = False
 
     async def _keep_tidy(self) -> None:
         while True:

@@ -1,6 +1,5 @@
 """The stored alarms. Commits write them, and number each beginning and end in order."""
 
-import time
 from typing import Any, NamedTuple
 
 from service.store.connection import HOLDS, Database, as_text, pattern
@@ -88,16 +87,9 @@ class AlarmLog:
         with self.database.writing() as db:
             db.execute("UPDATE webhook SET delivered = ? WHERE delivered IS NULL", (after,))
 
-    def lease(self, courier: int, seconds: float, delivered: int, is_alone: bool) -> bool:
-        """Note progress, and be the only one to deliver for a time. False if another is."""
-        now = time.time()
+    def note_delivered(self, event: int) -> None:
         with self.database.writing() as db:
-            cursor = db.execute(
-                "UPDATE webhook SET courier = ?, leased_until = ?, delivered = ? "
-                "WHERE delivered <= ? AND (courier = ? OR leased_until < ? OR ?)",
-                (courier, now + seconds, delivered, delivered, courier, now, is_alone),
-            )
-            return bool(cursor.rowcount)
+            db.execute("UPDATE webhook SET delivered = ? WHERE delivered < ?", (event, event))
 
     def tidy(self) -> bool:
         """Forget some alarms that ended long ago. False if there are none."""

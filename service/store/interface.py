@@ -145,6 +145,9 @@ class Store(Protocol):
     def check(self) -> None:
         """Raise `StoreError` if the store is known not to serve."""
 
+    def lease(self, task: str, holder: int, seconds: float) -> bool:
+        """Have a task to oneself for so long from now. False if another replica has it."""
+
     def seize(self, name: str, revision: int) -> None:
         """Set a session's revision, so that others' writes fail until they have caught up."""
 
@@ -158,7 +161,7 @@ class Store(Protocol):
     def listing(self, after: str, limit: int, search: str) -> list[Summary]:
         """Sessions in order of name, holding `search` in any letter case."""
 
-    def count(self, prefix: str = "") -> int: ...
+    def count(self) -> int: ...
 
     def overdue(self, now: float, listening_since: float) -> list[str]:
         """The sessions whose `Vigil.is_overdue`."""

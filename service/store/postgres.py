@@ -20,6 +20,12 @@ log = logging.getLogger("kafserve")
 
 _WRITERS, _READERS = 3, 4
 _SETUP_LOCK = int.from_bytes(b"kafserve")
+_LEASES = "CREATE TABLE leases (task TEXT PRIMARY KEY, holder BIGINT, until TIMESTAMPTZ)"
+_LEASE = """
+    INSERT INTO leases VALUES (?, ?, now() + ? * interval '1 second') ON CONFLICT (task)
+    DO UPDATE SET holder = excluded.holder, until = excluded.until
+    WHERE leases.holder = excluded.holder OR leases.until <= now()
+"""
 _TUNING = (
     # Room in each page lets a session's row change without touching the index.
     "ALTER TABLE sessions SET (fillfactor = 50)",
@@ -91,6 +97,10 @@ class PostgresStore(SqlStore):
             (positions,) = db.execute(_COMMIT, _as_columns(writes)).fetchone()
         return {writes[position - 1].name for position in positions}
 
+    def lease(self, task: str, holder: int, seconds: float) -> bool:
+        with self.writing() as db:
+            return bool(db.execute(_LEASE, (task, holder, float(seconds))).rowcount)
+
     def check(self) -> None:
         with self.reading() as db:
             (is_missing,) = db.execute(f"SELECT {STANDBY_IS_MISSING} FROM kafserve").fetchone()
@@ -125,7 +135,7 @@ def _set_up(db: Link) -> None:
 
 def _create(db: Connection) -> None:
     create_tables(db, name='TEXT COLLATE "C"', bytes="BYTEA", key="BIGINT")
-    for statement in *_TUNING, *(t.format(name) for t in _TRIGGERS for name in WITH_BLOBS):
+    for statement in _LEASES, *_TUNING, *(t.format(name) for t in _TRIGGERS for name in WITH_BLOBS):
         db.execute(statement)
 
 

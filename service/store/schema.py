@@ -42,11 +42,13 @@ _TABLES = (
     "CREATE INDEX alarms_by_end ON alarms (end_event, id)",
     "CREATE INDEX alarms_by_session ON alarms (session, id)",
     "CREATE INDEX active_alarms ON alarms (session, kind) WHERE end_event = 0",
-    "CREATE TABLE webhook (delivered BIGINT, courier BIGINT, leased_until DOUBLE PRECISION)",
-    "INSERT INTO webhook VALUES (NULL, 0, 0)",
+    "CREATE TABLE webhook (delivered BIGINT)",
+    "INSERT INTO webhook VALUES (NULL)",
     """CREATE TABLE sources (
         name {name} PRIMARY KEY, config TEXT NOT NULL, messages BIGINT NOT NULL,
         rejected BIGINT NOT NULL, last_error TEXT)""",
+    "CREATE TABLE source_names (name {name} PRIMARY KEY, source {name} NOT NULL, owner TEXT NOT NULL)",
+    "CREATE INDEX names_by_source ON source_names (source)",
     """CREATE TABLE kafserve (
         format BIGINT NOT NULL, sessions BIGINT NOT NULL, events BIGINT NOT NULL)""",
     f"INSERT INTO kafserve VALUES ({FORMAT}, 0, 0)",

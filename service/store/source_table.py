@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from service.store.connection import Database, as_text
+from service.store.connection import Database, as_text, in_groups
 
 
 class Source(NamedTuple):
@@ -26,10 +26,6 @@ class SourceTable:
         with self._database.writing() as db:
             return bool(db.execute(statement, source).rowcount)
 
-    def replace(self, name: str, config: str) -> None:
-        with self._database.writing() as db:
-            db.execute("UPDATE sources SET config = ? WHERE name = ?", (config, name))
-
     def count(self, name: str, messages: int, rejected: int, last_error: str | None = None) -> None:
         """Add to a source's counters."""
         with self._database.writing() as db:
@@ -41,6 +37,8 @@ class SourceTable:
 
     def delete(self, name: str) -> bool:
         with self._database.writing(frees_room=True) as db:
+            # First, as a source that outlives an interruption can be deleted again.
+            db.execute("DELETE FROM source_names WHERE source = ?", (name,))
             return bool(db.execute("DELETE FROM sources WHERE name = ?", (name,)).rowcount)
 
     def get(self, name: str) -> Source | None:
@@ -53,3 +51,29 @@ class SourceTable:
         with self._database.reading() as db:
             rows = db.execute(query, (as_text(after), limit or 2**62)).fetchall()
         return [Source(*row) for row in rows]
+
+    def claim(self, source: str, owners: dict[str, str]) -> dict[str, str]:
+        """Give each free name to its owner. Returns the owner that each of the names now has."""
+        standing: dict[str, str] = {}
+        with self._database.writing() as db:
+            # In order of name, so that two replicas' claims cannot deadlock.
+            for values, given in in_groups([(n, source, owners[n]) for n in sorted(owners)]):
+                db.execute(
+                    f"INSERT INTO source_names VALUES {values} ON CONFLICT DO NOTHING", given
+                )
+            for values, given in in_groups([(name,) for name in owners]):
+                query = f"SELECT name, owner FROM source_names WHERE name IN (VALUES {values})"
+                standing.update(db.execute(query, given).fetchall())
+        return standing
+
+    def names(self, source: str) -> dict[str, str]:
+        """The name that each of a source's owners has claimed."""
+        query = "SELECT owner, name FROM source_names WHERE source = ?"
+        with self._database.reading() as db:
+            return dict(db.execute(query, (source,)).fetchall())
+
+    def sessions(self, source: str) -> int:
+        """How many of those names are sessions."""
+        query = "SELECT count(*) FROM source_names JOIN sessions USING (name) WHERE source = ?"
+        with self._database.reading() as db:
+            return int(db.execute(query, (source,)).fetchone()[0])

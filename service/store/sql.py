@@ -47,6 +47,9 @@ class SqlStore:
     def check(self) -> None:
         self.count()
 
+    def lease(self, task: str, holder: int, seconds: float) -> bool:
+        return True  # where there is one process
+
     def seize(self, name: str, revision: int) -> None:
         with self.writing() as db:
             db.execute("UPDATE sessions SET revision = ? WHERE name = ?", (revision, name))
@@ -81,12 +84,9 @@ class SqlStore:
             rows = db.execute(query, (as_text(after), pattern(search), limit)).fetchall()
         return [_with_tail(row, tails.get(row[0], []))[0] for row in rows]
 
-    def count(self, prefix: str = "") -> int:
+    def count(self) -> int:
         with self.reading() as db:
-            if not prefix:
-                return int(db.execute("SELECT sessions FROM kafserve").fetchone()[0])
-            query = "SELECT count(*) FROM sessions WHERE name >= ? AND name < ?"
-            return int(db.execute(query, (prefix, prefix + "\x7f")).fetchone()[0])
+            return int(db.execute("SELECT sessions FROM kafserve").fetchone()[0])
 
     def overdue(self, now: float, listening_since: float) -> list[str]:
         heads = {name: tail[-1].head for name, tail in self.tails.copy().items()}

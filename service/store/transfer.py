@@ -32,11 +32,14 @@ def copy_sessions(source: Store, target: Store) -> Iterator[tuple[str, bool]]:
 
 def copy_sources(source: Store, target: Store) -> list[str]:
     """Returns the names under which the target keeps another config."""
-    left = []
+    left: list[str] = []
+    copied = [""]  # names under "" belong to the service itself
     for each in source.sources.listing():
-        if not target.sources.add(each):
-            theirs = target.sources.get(each.name)
-            left += [each.name] if theirs and theirs.config != each.config else []
+        theirs = each if target.sources.add(each) else target.sources.get(each.name)
+        (copied if theirs and theirs.config == each.config else left).append(each.name)
+    for name in copied:
+        owners = {claimed: owner for owner, claimed in source.sources.names(name).items()}
+        target.sources.claim(name, owners)
     return left
 
 

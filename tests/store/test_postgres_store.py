@@ -77,6 +77,12 @@ def test_commits_are_flushed_whatever_the_default(database, open_on, given, used
         assert db.execute("SHOW synchronous_commit").fetchone() == (used,)
 
 
+def test_a_lease_has_one_holder_until_it_runs_out(database, open_on):
+    one, two = open_on(database), open_on(database)
+    assert [one.lease("a", 1, 60), two.lease("a", 2, 60), two.lease("b", 2, 60)] == [1, 0, 1]
+    assert [one.lease("a", 1, 0), two.lease("a", 2, 60), one.lease("a", 1, 60)] == [1, 1, 0]
+
+
 def test_a_restart_while_idle_fails_no_request(postgres, database, open_on):
     store = open_on(database)
     store.commit([creation("a")])

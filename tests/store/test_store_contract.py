@@ -304,11 +304,6 @@ def test_other_commits_pass_while_a_large_value_is_stored(store):
     assert stages & set(range(1, 40))
 
 
-def test_sessions_are_counted_by_prefix(store):
-    store.commit([creation(name) for name in ("plug", "plug.a.w", "plug.z", "plugs.a", "Plug.b")])
-    assert (store.count("plug."), store.count("x")) == (2, 0)
-
-
 def test_overdue_sessions_are_found(store):
     vigils = {
         "due": Vigil(heard_at=100, patience=10),
@@ -331,16 +326,30 @@ def test_overdue_sessions_are_found(store):
 
 def test_sources_are_kept_counted_and_copied(store, tmp_path):
     with contextlib.closing(open_store(Settings(data=tmp_path / "source"))) as source:
-        assert [source.sources.create(name, "{}") for name in "baac"] == [True, True, False, True]
-        source.sources.replace("b", CONFIG)
+        assert [source.sources.create(name, "{}") for name in "aac"] == [True, False, True]
+        source.sources.create("b", CONFIG)
+        for name in "", "a", "b":
+            source.sources.claim(name, {f"{name}.x": "device"})
         source.sources.count("a", 5, 1, "bad \0 \ud800")
         source.sources.count("a", 2, 0)
         store.sources.create("b", "{}")
         assert copy_sources(source, store) == copy_sources(source, store) == ["b"]
+    assert [len(store.sources.names(name)) for name in ("", "a", "b")] == [1, 1, 0]
     store.sources.count("a", 1, 0)
     assert store.sources.get("a") == Source("a", "{}", 8, 1, "bad \1 ?")
     assert [store.sources.delete("b") for _ in range(2)] == [True, False]
     assert (store.sources.get("b"), store.sources.listing("a")) == (None, [Source("c", "{}")])
+
+
+def test_a_name_stays_with_its_first_owner_until_the_source_is_deleted(store):
+    store.sources.create("a", "{}")
+    store.commit([creation("a.x"), creation("a.unclaimed")])
+    assert store.sources.claim("a", {"a.x": "one"}) == {"a.x": "one"}
+    assert store.sources.claim("a", {"a.x": "two", "a.y": "3"}) == {"a.x": "one", "a.y": "3"}
+    assert store.sources.names("a") == {"one": "a.x", "3": "a.y"}
+    assert store.sources.sessions("a") == 1
+    store.sources.delete("a")
+    assert (store.sources.names("a"), store.sources.sessions("a")) == ({}, 0)
 
 
 def alarming(name, revision, *changes):

@@ -1,0 +1,1 @@
+"""Alarms as events: made with the samples that cause them, stored, and told."""
