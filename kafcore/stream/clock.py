@@ -45,8 +45,10 @@ class Clock(NamedTuple):
 
     def settle(self) -> float | None:
         """Go on a clock, once the first gaps are in. Returns `every`."""
+        if not self.gaps[-1]:
+            return None
         at, median = self.position[0], float(np.median(self.gaps))
-        if not self.gaps.all() or at.latest - at.before > _FAR_CLOSER * median:
+        if at.latest - at.before > _FAR_CLOSER * median:
             return None  # the latest stamp, which sets the slots' phase, may be wrong
         jitter = min(max(2 * np.median(abs(self.gaps - median)), median / 1e3), median / 10)
         rounded = (round(round(median / unit) * unit, 4) for unit in _ROUND_UNITS)

@@ -125,9 +125,11 @@ def many_rows(config: Config, u: Any, d: Any, ids: Any = None, t: Any = None) ->
 
 def require_times(config: Config, batch: Batch) -> None:
     """On a clock, one message's rows cannot all have happened on its arrival."""
-    if config.every and (len(batch.rows) > 1 or np.isnan(batch.arrival).any()):
-        lacking = np.ones(len(batch.rows), bool) if batch.t is None else np.isnan(batch.t)
-        for row in np.flatnonzero(lacking).tolist():
+    count, t = len(batch.rows), batch.t
+    if not config.every or (count == 1 and t is not None and not math.isnan(t[0])):
+        return
+    if count > 1 or np.isnan(batch.arrival).any():
+        for row in range(count) if t is None else np.flatnonzero(np.isnan(t)).tolist():
             if not (batch.ids and is_label(batch.rows[row], batch.ids[row])):
                 raise InvalidSample("t is missing, and this session is on a clock", row)
 

@@ -15,10 +15,11 @@ from kafcore.stream.readings import is_missing
 
 DAY = 86400.0
 LATEST = 1e11  # seconds; a larger number is in a finer unit
+_UNIT_ENDS = LATEST * 1000.0 ** np.arange(4)  # of s, ms, µs and ns
 _UNITS = {"ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0, "d": DAY}
 _DURATION = re.compile(rf"\s*(\d+\.?\d*)\s*({'|'.join(_UNITS)})\s*")
 _LAST_ZONE_RULE = datetime.fromisoformat("2100-01-01T00:00Z").timestamp()
-_EXPECTED = "t must be a Unix time or RFC 3339 text, such as 2026-05-20T08:00:00Z"
+_EXPECTED = "must be a Unix time or RFC 3339 text, such as 2026-05-20T08:00:00Z"
 
 
 def seconds(values: Any, timezone: str = "UTC") -> Array:
@@ -31,18 +32,23 @@ def seconds(values: Any, timezone: str = "UTC") -> Array:
     given = np.asarray(values)
     if given.dtype.kind == "M" and timezone == "UTC":
         return np.asarray((given - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
-    if given.dtype.kind in "fiu" and (abs(given) < LATEST).all():
-        return given.astype(np.float64)
+    if given.dtype.kind in "fiu":
+        numbers = given.astype(np.float64)
+        finer = _UNIT_ENDS.searchsorted(np.fmax(abs(numbers), 0), "right")
+        if not finer.any():
+            return numbers
+        if finer.max() < len(_UNIT_ENDS):
+            return np.where(finer, _in_seconds(numbers, 1000.0**finer), numbers)
     items = given.astype("datetime64[us]") if given.dtype.kind == "M" else given
     return np.array([second(item, timezone, row) for row, item in enumerate(items.tolist())])
 
 
-def second(value: Any, timezone: str = "UTC", row: int = 0) -> float:
+def second(value: Any, timezone: str = "UTC", row: int | None = 0, label: str = "t") -> float:
     """`seconds` for one time."""
     try:
         return math.nan if is_missing(value) else _second(value, timezone)
     except (TypeError, ValueError, OverflowError):
-        raise InvalidSample(f"{_EXPECTED}, not {str(value)[:40]!r}", row) from None
+        raise InvalidSample(f"{label} {_EXPECTED}, not {str(value)[:40]!r}", row) from None
 
 
 def _second(value: Any, timezone: str) -> float:
@@ -61,10 +67,14 @@ def _second(value: Any, timezone: str) -> float:
     number = float(value)
     if abs(number) < LATEST:
         return number
-    for per_second in 1e3, 1e6, 1e9:
-        if abs(number) < LATEST * per_second:
-            return round(number / per_second, 6)  # so that every spelling gives the same bits
-    raise OverflowError
+    if (finer := _UNIT_ENDS.searchsorted(abs(number), "right")) == len(_UNIT_ENDS):
+        raise OverflowError
+    return float(_in_seconds(number, 1000.0**finer))
+
+
+def _in_seconds(count: Any, per_second: Any) -> Any:
+    """Through whole microseconds, so that every spelling of a time gives the same bits."""
+    return (count * (1e6 / per_second) + 0.5) // 1 / 1e6
 
 
 def duration(value: Any) -> Any:

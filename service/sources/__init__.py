@@ -1,0 +1,1 @@
+"""Devices' own messages, turned into sessions' rows."""

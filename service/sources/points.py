@@ -1,0 +1,69 @@
+"""One message of one device, as readings by name."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from kafcore import Config
+from kafcore.errors import InvalidSample
+from kafcore.filters.base import LARGEST_SAMPLE
+from kafcore.stream.readings import reading
+from kafcore.stream.times import second
+from service.sources.definition import Definition
+
+Device = tuple[str, ...]
+
+_TIME_FIELDS = "t", "time", "ts", "timestamp"
+
+
+class Point(msgspec.Struct, gc=False):
+    device: Device
+    numbers: dict[str, float]  # NaN for one that is missing
+    words: dict[str, Any]  # the values of categories
+    t: float  # NaN for its arrival
+    is_retained: bool = False  # by a broker, which sends it again on every subscription
+
+
+class Reader:
+    def __init__(self, definition: Definition) -> None:
+        config = Config.parse(definition.config)
+        self._time, self._timezone = definition.time, config.timezone
+        self._categories = config.categories or {}
+
+    def from_json(self, device: Device, message: Any, row: int | None = None) -> Point:
+        if not isinstance(message, dict):
+            raise InvalidSample('a message must be an object, such as {"temp": 21.5}', row)
+        return self.from_fields(device, dict(_flattened(message)), math.nan, row)
+
+    def from_fields(
+        self, device: Device, fields: dict[str, Any], t: float, row: int | None = None
+    ) -> Point:
+        """`t` is the time that came beside the fields, which are used up."""
+        time_field = self._time or (_usual_time_field(fields) if math.isnan(t) else None)
+        if time_field in fields:
+            t = second(fields.pop(time_field), self._timezone, row, time_field)
+        words = {name: fields.pop(name) for name in self._categories if name in fields}
+        numbers = {}
+        for name, value in fields.items():
+            try:
+                number = value if type(value) is float else reading(value)
+            except ValueError:
+                continue
+            if not abs(number) > LARGEST_SAMPLE:
+                numbers[name] = number
+        return Point(device, numbers, words, t)
+
+
+def _flattened(message: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in message.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _usual_time_field(fields: dict[str, Any]) -> str | None:
+    spelt = {name.lower(): name for name in fields}
+    return next((spelt[name] for name in _TIME_FIELDS if name in spelt), None)
