@@ -74,9 +74,9 @@ CASES: list[tuple[str, Callable[[int, str, float], load.Run], int]] = [
 
 
 @contextlib.contextmanager
-def peer() -> Iterator[int]:
+def peer(app: str = "benchmarks.peer:app") -> Iterator[int]:
     port = free_port()
-    command = ["-m", "uvicorn", "benchmarks.peer:app", "--no-access-log", "--log-level", "error"]
+    command = ["-m", "uvicorn", app, "--no-access-log", "--log-level", "error"]
     with subprocess.Popen([sys.executable, *command, "--port", str(port)]) as process:
         try:
             while process.poll() is None:

@@ -11,6 +11,11 @@ class ServiceError(Exception):
         self.status, self.code = status, code
         self.body = {"error": {"code": code, "message": message, **details}}
 
+    @property
+    def is_final(self) -> bool:
+        """Whether it also stops the messages that the sender has queued behind."""
+        return self.status >= 500 or self.code == "session_replaced"
+
 
 class StoreError(ServiceError):
     """The store could not be read or written. A write's outcome is then unknown."""
@@ -29,11 +34,18 @@ class StartError(Exception):
 def refusal(error: KafError | ServiceError) -> ServiceError:
     if isinstance(error, ServiceError):
         return error
-    return ServiceError(409 if isinstance(error, IdInUse) else 422, error.code, str(error))
+    place = {} if error.row is None else {"row": error.row}
+    return ServiceError(409 if isinstance(error, IdInUse) else 422, error.code, str(error), **place)
 
 
-def invalid(message: str) -> ServiceError:
-    return ServiceError(422, "invalid_request", message)
+def in_row(status: int, code: str, message: str, row: int | None) -> ServiceError:
+    if row is None:
+        return ServiceError(status, code, message)
+    return ServiceError(status, code, f"row {row}: {message}", row=row)
+
+
+def invalid(message: str, row: int | None = None) -> ServiceError:
+    return in_row(422, "invalid_request", message, row)
 
 
 def unexpected() -> ServiceError:
@@ -48,6 +60,11 @@ def over_limit(what: str, setting: str, limit: int, status: int = 422) -> Servic
     return ServiceError(status, "limit_exceeded", f"{what}; the limit is {limit} ({setting})")
 
 
+def overloaded(setting: str, limit: int) -> ServiceError:
+    message = f"the service is at its limit of {limit} ({setting}); try again shortly"
+    return ServiceError(503, "overloaded", message)
+
+
 def no_session(name: str) -> ServiceError:
     return ServiceError(404, "session_not_found", f"there is no session {name!r}")
 
@@ -55,6 +72,10 @@ def no_session(name: str) -> ServiceError:
 def replaced(name: str) -> ServiceError:
     message = f"session {name!r} was replaced, rolled back or deleted"
     return ServiceError(409, "session_replaced", message)
+
+
+def abandoned() -> ServiceError:
+    return ServiceError(503, "abandoned", "the work was given up, as its client had left")
 
 
 def damaged(name: str, cause: object) -> ServiceError:

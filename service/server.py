@@ -21,6 +21,8 @@ from service.errors import StartError
 from service.metrics import Metrics
 from service.sessions.hub import Hub
 from service.settings import Settings
+from service.sources.registry import Sources
+from service.sources.running import running_sources
 from service.store import open_store
 from service.store.interface import Store
 from service.transport.server import create_server
@@ -55,16 +57,20 @@ def serve(settings: Settings) -> None:
 def _listen(settings: Settings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=4096)
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=4096)
     except OSError as error:
         raise StartError(f"cannot listen on {settings.host}:{settings.port}: {error}") from None
+    # Megabytes queued in the kernel would make a slow reader look like one that has stopped.
+    with contextlib.suppress(OSError):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2**18)
+    return listener
 
 
 async def _run(settings: Settings, store: Store, key: str | None, listener: socket.socket) -> None:
     hub = Hub(with_demo(store) if settings.demo else store, settings, Metrics())
-    guard = Guard(settings, key)
+    guard, sources = Guard(settings, key), Sources(hub)
     shortcuts = functools.partial(shortcut_for, hub, guard)
-    server = create_server(create_app(hub, guard), shortcuts, settings)
+    server = create_server(create_app(hub, guard, sources), shortcuts, settings)
     # uvicorn raises a signal again once it has stopped for it; there is still work to do then.
     for stop in signal.SIGTERM, signal.SIGINT:
         signal.signal(stop, server.handle_exit)
@@ -73,7 +79,7 @@ async def _run(settings: Settings, store: Store, key: str | None, listener: sock
     log.info("listening on %s://%s:%d", scheme, f"[{host}]" if ":" in host else host, port)
     background = asyncio.create_task(_get_ready(hub))
     try:
-        async with running_demo(hub):
+        async with running_demo(hub), running_sources(sources):
             await server.serve([listener])
     finally:
         background.cancel()

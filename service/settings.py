@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 MIB = 2**20
 
@@ -20,6 +20,11 @@ class Settings(BaseModel):
     )
     database: str | None = Field(
         None, repr=False, description="A postgresql:// URL, to share sessions among replicas."
+    )
+    mqtt: str | None = Field(
+        None,
+        repr=False,
+        description="An MQTT broker for sources with a topic: mqtt://user:password@host, or mqtts://.",
     )
     demo: bool = Field(False, description="Feed a few generated streams, which are not stored.")
     compile_on_demand: bool = Field(
@@ -37,12 +42,22 @@ class Settings(BaseModel):
     allowed_hosts: str = Field(
         "", description="Host names besides loopback's to accept without a key, by commas."
     )
+    allow_forwarded: bool = Field(
+        False, description="Without a key, serve requests that came through a proxy."
+    )
     ssl_certfile: Path | None = Field(None, description="Certificate chain, to serve TLS.")
     ssl_keyfile: Path | None = Field(None, description="Private key of the certificate.")
 
     memory_budget: int = Field(
         1024 * MIB, ge=1, description="Bytes of models to keep loaded; idle ones unload past it."
     )
+    max_buffered: int = Field(
+        256 * MIB, ge=MIB, description="Bytes held for all clients' messages and unread replies."
+    )
+    client_timeout: int = Field(
+        75, ge=1, description="Seconds that a client may idle, or stall in sending or reading."
+    )
+    max_connections: int = Field(20_000, ge=1, description="Open connections, sockets included.")
     max_body: int = Field(16 * MIB, ge=1024, description="Bytes in a request body or a frame.")
     max_nesting: int = Field(
         16, ge=8, le=256, description="Levels of JSON in a config or a snapshot."
@@ -58,8 +73,18 @@ class Settings(BaseModel):
     max_model: int = Field(2**24, ge=1, description="Numbers that a session's model may grow to.")
     max_name_length: int = Field(128, ge=1, le=128, description="Characters in a new name or tag.")
     max_sessions: int = Field(1_000_000, ge=1, description="Stored sessions.")
+    max_sources: int = Field(1000, ge=1, description="Sources.")
+    max_source_sessions: int = Field(
+        10_000, ge=1, description="Sessions that one source may create."
+    )
     max_snapshots: int = Field(100, ge=1, description="Snapshots kept on the server per session.")
     max_sockets: int = Field(10_000, ge=1, description="Open WebSockets.")
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, port: object) -> object:
+        """Kubernetes sets KAFSERVE_PORT to tcp://HOST:PORT beside a Service named kafserve."""
+        return cls.model_fields["port"].default if str(port).startswith("tcp://") else port
 
     @property
     def max_snapshot_bytes(self) -> int:

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 from kafcore.compiled.arrays import Array
 from kafcore.stream.layout import COLUMNS
-from kafcore.stream.layout import as_columns as as_columns
 
 
 class Result(tuple[Any, Any]):

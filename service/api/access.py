@@ -1,13 +1,15 @@
 """Who may call: keys, and without one only programs and pages on this machine."""
 
+import base64
 import contextlib
 import functools
 import hmac
 import ipaddress
 import os
+import re
 import secrets
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from starlette.types import Scope
 
@@ -15,6 +17,10 @@ from service.errors import ServiceError, StartError
 from service.settings import Settings
 
 KEY_FILE = "key"
+_INFLUXDB_1_PATHS = "/write", "/query"
+_KEYED_PATHS = "/v1", "/metrics", "/api", *_INFLUXDB_1_PATHS
+_PROXY_HEADERS = b"forwarded", b"x-forwarded-", b"x-real-ip", b"via"
+_only_computes = re.compile(r"/v1/sessions/[^/]+/(predict|forecast)").fullmatch
 
 
 @functools.lru_cache(256)
@@ -58,24 +64,19 @@ class Guard:
         self._read_key = settings.read_key.encode() if settings.read_key else None
         self._origins = comma_separated(settings.allowed_origins)
         self._hosts = comma_separated(settings.allowed_hosts)
+        self._allows_forwarded = settings.allow_forwarded
         self._is_local = functools.lru_cache(256)(self._is_local_host)
 
     def check(self, scope: Scope) -> None:
         path = scope["path"]
         if self._key is not None:
-            if path.startswith(("/v1", "/metrics")):
+            if path.startswith(_KEYED_PATHS):
                 self._check_key(scope, self._key)
-        elif not path.startswith("/health/"):
+        elif not path.startswith(("/health", "/ping")):
             self._check_source(scope)
 
     def _check_key(self, scope: Scope, key: bytes) -> None:
-        offered = b""
-        for name, value in scope["headers"]:
-            if name == b"authorization" and value[:7].lower() == b"bearer ":
-                offered = value[7:].strip()
-        for subprotocol in scope.get("subprotocols", ()):
-            if subprotocol.startswith("bearer."):
-                offered = subprotocol.removeprefix("bearer.").encode(errors="replace")
+        offered = _offered_key(scope)
         if hmac.compare_digest(offered, key):
             return
         if not (self._read_key and hmac.compare_digest(offered, self._read_key)):
@@ -91,6 +92,9 @@ class Guard:
                 host = value
             elif name == b"origin":
                 origin = value.decode("latin-1").lower()
+            elif name.startswith(_PROXY_HEADERS) and not self._allows_forwarded:
+                message = "behind a proxy the service needs a key; see the setting allow_forwarded"
+                raise ServiceError(403, "forwarded", message)
         if not self._is_local(host):
             message = "without a key only loopback hosts are served; see the setting allowed_hosts"
             raise ServiceError(403, "foreign_host", message)
@@ -108,8 +112,29 @@ class Guard:
         return b"@" not in header and (is_loopback(name) or name in self._hosts)
 
 
+def _offered_key(scope: Scope) -> bytes:
+    # A browser cannot give a socket a header, and a subprotocol cannot hold every character.
+    for subprotocol in scope.get("subprotocols", ()):
+        scheme, _, text = subprotocol.encode(errors="replace").partition(b".")
+        if scheme == b"bearer":
+            return bytes(text)
+        if scheme == b"bearer64":
+            with contextlib.suppress(ValueError):
+                return base64.urlsafe_b64decode(text + b"==")
+    scheme, _, text = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+    if scheme.lower() in (b"bearer", b"token"):
+        return bytes(text.strip())
+    if scheme.lower() == b"basic":
+        with contextlib.suppress(ValueError):
+            return base64.b64decode(text).partition(b":")[2]
+    if scope["path"] in _INFLUXDB_1_PATHS:
+        return bytes(dict(parse_qsl(scope["query_string"].decode("latin-1"))).get("p", "").encode())
+    return b""
+
+
 def _only_reads(scope: Scope) -> bool:
-    route = scope["path"].split("/")[4:]  # what follows /v1/sessions/{name}
+    path: str = scope["path"]
     if scope["type"] == "websocket":
-        return bool(route == ["watch"])
-    return scope["method"] in ("GET", "HEAD") or (scope["method"], route) == ("POST", ["predict"])
+        return path.endswith("/watch")
+    method = scope["method"]
+    return method in ("GET", "HEAD") or (method == "POST" and bool(_only_computes(path)))

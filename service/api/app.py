@@ -2,19 +2,24 @@
 
 import asyncio
 import importlib.metadata
+from collections.abc import Iterator
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kafcore import KafError
 from service import errors
+from service.api import influx_routes, source_routes
 from service.api.access import Guard, comma_separated
-from service.api.asgi import count_error, refuse
+from service.api.asgi import CLAIM, count_error, refuse
+from service.api.dependencies import check_query
 from service.api.sample_routes import hot_route, post_samples
+from service.api.schemas import REPLY_HEADERS
 from service.api.service_routes import service
 from service.api.session_routes import data, sessions
 from service.api.snapshot_routes import snapshots
@@ -23,6 +28,9 @@ from service.dashboard import add_pages
 from service.demo.routes import demo
 from service.errors import ServiceError
 from service.sessions.hub import Hub
+from service.sources.registry import Sources
+from service.transport.connection import Claim
+from service.transport.http import CONNECTION
 from service.wire.replies import to_json
 
 _STOPPING = "the service stopped before it could answer; retry with `after`"
@@ -36,9 +44,18 @@ def create_api() -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        dependencies=[Depends(check_query)],
         generate_unique_id_function=lambda route: route.name,
     )
-    for router in sessions, data, snapshots, service, demo:
+    for router in (
+        sessions,
+        data,
+        snapshots,
+        source_routes.router,
+        influx_routes.router,
+        service,
+        demo,
+    ):
         api.include_router(router)
     add_pages(api)
     _describe_key(api)
@@ -61,11 +78,12 @@ def _describe_key(app: FastAPI) -> None:
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-def create_app(hub: Hub, guard: Guard) -> ASGIApp:
+def create_app(hub: Hub, guard: Guard, sources: Sources) -> ASGIApp:
     sockets, api = Sockets(hub), create_api()
-    api.state.hub = hub
+    api.state.hub, api.state.sources = hub, sources
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        claim = scope[CLAIM] = Claim(scope["state"][CONNECTION])
         try:
             guard.check(scope)
             hot = hot_route(scope["path"])
@@ -82,9 +100,11 @@ def create_app(hub: Hub, guard: Guard) -> ASGIApp:
         except asyncio.CancelledError:  # only a stop cancels a request, once its time is up
             if scope["type"] == "http":
                 await refuse(hub, scope, send, ServiceError(503, "stopping", _STOPPING))
+        finally:
+            claim.resize(0)
 
     if origins := comma_separated(hub.settings.allowed_origins):
-        return CORSMiddleware(app, origins, allow_methods=["*"], allow_headers=["*"])
+        return CORSMiddleware(app, origins, ["*"], ["*"], expose_headers=list(REPLY_HEADERS))
     return app
 
 
@@ -94,10 +114,20 @@ async def _error_response(request: Request, error: Exception) -> Response:
         first = error.errors()[0]
         error = errors.invalid(f"{first['loc'][-1]}: {first['msg']}")
     elif isinstance(error, HTTPException):
-        code, headers = error.detail.lower().replace(" ", "_"), error.headers
+        code = error.detail.lower().replace(" ", "_")
+        if error.status_code == 405:
+            headers = {"allow": ", ".join(_allowed_methods(request))}
         message = f"{error.detail}: {request.method} {request.scope['path'][:200]!r}; see /docs"
         error = ServiceError(error.status_code, code, message)
     assert isinstance(error, KafError | ServiceError)
     refused = errors.refusal(error)
     body = to_json(count_error(request.app.state.hub, refused))
     return Response(body, refused.status, headers, "application/json")
+
+
+def _allowed_methods(request: Request) -> Iterator[str]:
+    """Starlette would name only those of the first route with this path."""
+    for method in "GET", "POST", "PUT", "PATCH", "DELETE":
+        scope = {**request.scope, "method": method}
+        if any(route.matches(scope)[0] is Match.FULL for route in request.app.routes):
+            yield method

@@ -1,33 +1,81 @@
 """Bounded request bodies and plain responses, at the level of ASGI."""
 
-from collections.abc import Callable, Sequence
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
 from starlette.types import Receive, Scope, Send
 
-from service.errors import ServiceError, too_large
+from kafcore.errors import unknown
+from service.errors import ServiceError, invalid, too_large
 from service.sessions.hub import Hub
+from service.transport.connection import Claim
 from service.wire.json_samples import PIECE_BYTES
 from service.wire.replies import to_json
 
 T = TypeVar("T")
 
+CLAIM = "kafserve.claim"  # in a scope: the bytes held for its request
+_INFLATED_AT_ONCE = 2**20
 
-async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
-    size, parts = 0, []
-    for key, value in scope["headers"]:
-        if key == b"content-length" and int(value) > limit:
-            raise too_large("the body", limit)
-    while True:
+
+async def read_body(hub: Hub, scope: Scope, receive: Receive, limit: int) -> bytes:
+    """The body, inflated if it is in gzip. The limit holds both before and after that."""
+    headers, claim = dict(scope["headers"]), claim_of(scope)
+    encoding = headers.get(b"content-encoding", b"identity").lower()
+    if encoding not in (b"identity", b"gzip", b"x-gzip"):
+        raise ServiceError(415, "unreadable", "a body's Content-Encoding can only be gzip")
+    if int(headers.get(b"content-length", 0)) > limit:
+        raise too_large("the body", limit)
+    size, parts, is_open = 0, [], True
+    while is_open:
         event = await receive()
         if event["type"] == "http.disconnect":
             raise ServiceError(400, "unreadable", "the connection closed before the body ended")
         parts.append(event["body"])
-        size += len(event["body"])
+        size, is_open = size + len(event["body"]), event["more_body"]
         if size > limit:
             raise too_large("the body", limit)
-        if not event["more_body"]:
-            return b"".join(parts)
+        claim.hold(size)
+    if encoding != b"identity":
+        parts = await _inflated(hub, await _joined(hub, parts), claim, limit)
+    return await _joined(hub, parts)
+
+
+async def _joined(hub: Hub, parts: list[bytes]) -> bytes:
+    return b"".join(parts) if len(parts) < 16 else await hub.in_thread(b"".join, parts)
+
+
+async def _inflated(hub: Hub, packed: bytes, claim: Claim, limit: int) -> list[bytes]:
+    size, parts = 0, []
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+            while part := await hub.in_thread(file.read, _INFLATED_AT_ONCE):
+                if (size := size + len(part)) > limit:
+                    raise too_large("the inflated body", limit)
+                parts.append(part)
+                claim.hold(len(packed) + size)
+    except (OSError, EOFError, zlib.error) as error:
+        raise ServiceError(400, "unreadable", f"the body is not valid gzip: {error}") from None
+    return parts
+
+
+def claim_of(scope: Scope) -> Claim:
+    claim: Claim = scope[CLAIM]
+    return claim
+
+
+def query_of(scope: Scope, known: Collection[str]) -> dict[str, str]:
+    """The query's parameters. A misspelt one is refused, as it would silently do nothing."""
+    text = scope["query_string"].decode("latin-1")
+    query = dict(parse_qsl(text, keep_blank_values=True)) if text else {}
+    for name in query:
+        if name not in known:
+            raise invalid(unknown("query parameter", name, known))
+    return query
 
 
 async def respond(
@@ -47,7 +95,7 @@ async def respond(
 
 async def off_loop_if_long(hub: Hub, decoder: Callable[..., T], body: bytes, *more: Any) -> T:
     if len(body) > PIECE_BYTES:
-        return await hub.in_thread(decoder, body, *more)
+        return await hub.in_coding_thread(decoder, body, *more)
     return decoder(body, *more)
 
 

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request, Response
 
-from service.api.asgi import read_body
+from service.api.asgi import query_of, read_body
 from service.api.schemas import NAME_SCHEMA
 from service.sessions.hub import Hub
 from service.sessions.limits import check_name
+from service.wire.parsing import without_mark
 from service.wire.replies import to_json
 
-_NamePath = Annotated[str, Path(examples=["pump"], json_schema_extra=NAME_SCHEMA)]
 _TagPath = Annotated[str, Path(examples=["commissioned"], json_schema_extra=NAME_SCHEMA)]
 
 
@@ -19,8 +19,13 @@ async def _hub(request: Request) -> Hub:
     return hub
 
 
-async def _name(name: _NamePath) -> str:
-    return check_name(name)
+def _name(*examples: str) -> Any:
+    """The name in a path. The reference fills in the first example."""
+
+    async def name(name: str = Path(examples=list(examples), json_schema_extra=NAME_SCHEMA)) -> str:
+        return check_name(name)
+
+    return Depends(name)
 
 
 async def _tag(tag: _TagPath) -> str:
@@ -28,11 +33,21 @@ async def _tag(tag: _TagPath) -> str:
 
 
 async def _body(request: Request) -> bytes:
-    return await read_body(request.scope, request.receive, request.app.state.hub.settings.max_body)
+    hub = request.app.state.hub
+    return without_mark(await read_body(hub, request.scope, request.receive, hub.settings.max_body))
+
+
+async def check_query(request: Request) -> None:
+    """Pages, probes and InfluxDB's routes take whatever their clients add."""
+    if request.scope["query_string"] and request.scope["path"].startswith("/v1/"):
+        declared = request.scope["route"].dependant.query_params
+        query_of(request.scope, [parameter.alias for parameter in declared])
 
 
 TheHub = Annotated[Hub, Depends(_hub)]
-Name = Annotated[str, Depends(_name)]
+Name = Annotated[str, _name("pump")]
+SeriesName = Annotated[str, _name("boiler")]
+NewName = Annotated[str, _name("pump", "boiler")]
 Tag = Annotated[str, Depends(_tag)]
 Body = Annotated[bytes, Depends(_body)]
 

@@ -41,7 +41,7 @@ async def ready(hub: TheHub) -> Response:
     if not (hub.compiled or hub.settings.compile_on_demand):
         message = "compiling the filters, which takes up to half a minute at the first start"
         raise ServiceError(503, "compiling", message)
-    await asyncio.to_thread(hub.store.count)
+    await asyncio.to_thread(hub.store.check)
     return json_response({"status": "ok"})
 
 

@@ -1,20 +1,24 @@
 """Routes for snapshots: downloaded, uploaded, and kept on the server."""
 
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
 
 from service.api import schemas
-from service.api.asgi import off_loop_if_long, read_body
+from service.api.asgi import claim_of, read_body
 from service.api.dependencies import Name, Tag, TheHub, json_response
+from service.api.large_snapshots import decode_snapshot
 from service.sessions import lifecycle, views
-from service.wire.parsing import decode_document
+from service.sessions.hub import Hub
+from service.wire.replies import json_pieces
 
 snapshots = APIRouter(prefix="/v1/sessions/{name}", tags=["snapshots"], responses=schemas.ERRORS)
 
 
 @snapshots.get("/snapshot", response_model=schemas.Snapshot)
-async def download_snapshot(hub: TheHub, name: Name) -> Response:
+async def download_snapshot(hub: TheHub, name: Name, request: Request) -> Response:
     """The session's whole state, as JSON."""
-    return await hub.in_thread(json_response, await lifecycle.snapshot(hub, name))
+    return await _download(hub, request, await lifecycle.snapshot(hub, name))
 
 
 @snapshots.put(
@@ -27,8 +31,8 @@ async def restore_snapshot(
     hub: TheHub, name: Name, request: Request, replace: bool = False
 ) -> Response:
     """Restore under any name. `replace` first keeps the old state as `before-restore`."""
-    body = await read_body(request.scope, request.receive, hub.settings.max_snapshot_bytes)
-    snapshot = await off_loop_if_long(hub, decode_document, body, hub.settings.max_nesting, False)
+    body = await read_body(hub, request.scope, request.receive, hub.settings.max_snapshot_bytes)
+    snapshot = await hub.in_coding_thread(decode_snapshot, body, hub.settings.max_nesting)
     return json_response(*await lifecycle.restore(hub, name, snapshot, replace))
 
 
@@ -49,10 +53,10 @@ async def keep_snapshot(hub: TheHub, name: Name, tag: Tag) -> Response:
 
 
 @snapshots.get("/snapshots/{tag}", response_model=schemas.Snapshot)
-async def download_kept_snapshot(hub: TheHub, name: Name, tag: Tag) -> Response:
+async def download_kept_snapshot(hub: TheHub, name: Name, tag: Tag, request: Request) -> Response:
     """A kept snapshot, as JSON."""
     stream = await lifecycle.kept_stream(hub, name, tag)
-    return await hub.in_thread(lambda: json_response(stream.snapshot(arrays=True)))
+    return await _download(hub, request, await hub.in_thread(lambda: stream.snapshot(arrays=True)))
 
 
 @snapshots.delete("/snapshots/{tag}", status_code=204)
@@ -65,3 +69,9 @@ async def delete_kept_snapshot(hub: TheHub, name: Name, tag: Tag) -> None:
 async def roll_back(hub: TheHub, name: Name, tag: Tag) -> Response:
     """Go back to a kept snapshot, first keeping the present state as `before-restore`."""
     return json_response(await lifecycle.roll_back(hub, name, tag))
+
+
+async def _download(hub: Hub, request: Request, snapshot: dict[str, Any]) -> Response:
+    text = await hub.in_coding_thread(lambda: b"".join(json_pieces(snapshot)))
+    claim_of(request.scope).hold(len(text))
+    return Response(text, media_type="application/json")

@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-from urllib.parse import parse_qs
 
 from starlette.types import Scope, Send
 
 from service import errors
-from service.api.asgi import count_error
+from service.api.asgi import count_error, query_of
 from service.api.stream_socket import StreamSocket
 from service.api.watch_socket import watch
 from service.errors import ServiceError
@@ -16,6 +15,7 @@ from service.sessions.hub import Hub
 from service.sessions.ordering import Binding
 from service.store.interface import Write
 from service.transport.websocket import EXTENSION, Socket
+from service.wire.decoding import binary_form
 from service.wire.replies import to_json
 
 _RESTARTING, _TRY_AGAIN_LATER, _REPLACED = 1012, 1013, 4409
@@ -35,7 +35,8 @@ class Sockets:
         if self._open >= limit:
             raise errors.over_limit("too many sockets are open", "max_sockets", limit, 503)
         socket: Socket = scope["extensions"][EXTENSION]["socket"]
-        after = _requested_step(scope)
+        query = query_of(scope, ["after" if route == "watch" else "columns"])
+        after, binary = requested_step(query), binary_form(query)
         binding = Binding(0)
 
         def on_write(write: Write, is_loss: bool) -> None:
@@ -54,11 +55,11 @@ class Sockets:
                 try:
                     if route == "stream":
                         self._note_stream(socket, name, head.epoch)
-                        await StreamSocket(hub, name, binding, socket).serve()
+                        await StreamSocket(hub, name, binding, socket, binary).serve()
                     else:
                         await watch(hub, name, head, after, socket)
                 except ServiceError as error:
-                    await socket.give([(False, to_json(count_error(hub, error)))])
+                    socket.write([(False, to_json(count_error(hub, error)))])
                     code = _TRY_AGAIN_LATER if error.status >= 500 else _REPLACED
                     reason = error.code
                 if socket.is_open:
@@ -87,9 +88,7 @@ class Sockets:
                         socket.poke()
 
 
-def _requested_step(scope: Scope) -> int | None:
-    for text in parse_qs(scope["query_string"].decode("latin-1")).get("after", ()):
-        if not (text.isascii() and text.isdigit() and len(text) < 18):
-            raise errors.invalid("after must be a step: a whole number from 0")
-        return int(text)
-    return None
+def requested_step(query: dict[str, str]) -> int | None:
+    if (text := query.get("after")) and not (text.isascii() and text.isdigit() and len(text) < 18):
+        raise errors.invalid("after must be a step: a whole number from 0")
+    return int(text) if text else None

@@ -9,27 +9,31 @@ import asyncio
 import time
 from collections import deque
 
+from msgspec.structs import replace
+
 from service import errors
 from service.api.asgi import count_error
 from service.errors import ServiceError
 from service.sessions.hub import Hub
 from service.sessions.ingest import Outcomes, Terms, begin_ingest, ingest
 from service.sessions.ordering import Binding, PlaceInLine
+from service.transport.connection import Claim
 from service.transport.heads import SMALL_BODY
 from service.transport.websocket import OVERSIZED, Frame, Socket
 from service.wire.decoding import decode_frame, decode_run
 from service.wire.json_samples import PIECE_BYTES
-from service.wire.messages import Answer, Form, Message, Outcome
+from service.wire.messages import BINARY_FORMS, Answer, Form, Message, Outcome, failure
 from service.wire.replies import encode, encode_each, is_long, to_json
 
 _MOST_ROUNDS, _MOST_BYTES = 8, 2**21
 
 
 class StreamSocket:
-    def __init__(self, hub: Hub, name: str, binding: Binding, socket: Socket) -> None:
+    def __init__(self, hub: Hub, name: str, binding: Binding, socket: Socket, binary: Form) -> None:
         self.hub, self.name, self.binding, self.socket = hub, name, binding, socket
         self._rounds: deque[_Round] = deque()  # those under way, and any that has failed
-        self._terms = Terms(binding=binding)
+        self.terms = Terms(is_wanted=socket.connection.is_alive, binding=binding)
+        self._binary = binary
         self._lone: asyncio.Future[None] | None = None  # a message that needed no round
 
     async def serve(self) -> None:
@@ -37,7 +41,8 @@ class StreamSocket:
         socket.shortcut = self._answer_lone
         try:
             while not socket.is_stopping:
-                if sum(each.nbytes for each in rounds) >= _MOST_BYTES:
+                most_bytes = 1 if socket.connection.traffic.is_tight else _MOST_BYTES
+                if sum(each.nbytes for each in rounds) >= most_bytes:
                     await rounds[-1].task
                 elif len(rounds) >= _MOST_ROUNDS:
                     await rounds[0].task
@@ -77,8 +82,8 @@ class StreamSocket:
 
         def on_done(outcomes: Outcomes) -> None:
             (outcome,) = outcomes[self.name]
-            if failure := _failure(outcome):
-                lone.set_exception(failure)
+            if error := failure(outcome):
+                lone.set_exception(error)
                 self.socket.poke()
             elif not lone.done():
                 self.socket.write([self.reply(message.form, outcome)])
@@ -87,34 +92,32 @@ class StreamSocket:
                 lone.set_result(None)
 
         lone = self._lone = self.socket.loop.create_future()
-        begin_ingest(self.hub, {self.name: (message,)}, on_done, self._terms)
+        begin_ingest(self.hub, {self.name: (message,)}, on_done, self.terms)
         return True
 
     def decode(self, frame: Frame) -> Message | ServiceError:
         if frame[1] is OVERSIZED:
             return errors.too_large("the message", self.hub.settings.max_body)
-        return decode_frame(*frame, self.hub.settings.max_rows)
+        return decode_frame(
+            frame[1], self._binary if frame[0] else Form.SINGLE, self.hub.settings.max_rows
+        )
 
     def reply(self, form: Form, outcome: Outcome) -> Frame:
         if isinstance(outcome, ServiceError):
             return False, to_json(count_error(self.hub, outcome))
-        return form is Form.BINARY, encode(outcome, form)
-
-
-def _failure(outcome: Outcome) -> ServiceError | None:
-    """The outcome, if it is one that ends the socket."""
-    if isinstance(outcome, Answer) or (outcome.status < 500 and outcome.code != "session_replaced"):
-        return None
-    return outcome
+        return form in BINARY_FORMS, encode(outcome, form)
 
 
 class _Round:
     def __init__(self, owner: StreamSocket, frames: list[Frame], previous: "_Round | None") -> None:
         self._owner = owner
         self.nbytes = sum(len(payload) for _, payload in frames)
+        self._claim = Claim(owner.socket.connection)
+        self._claim.resize(self.nbytes)
         self._previous = previous and previous.task
         self._place: PlaceInLine = PlaceInLine(previous._place if previous else None)
         self.task: asyncio.Task[None] = asyncio.create_task(self._answer(frames))
+        self.task.add_done_callback(lambda _: self._claim.resize(0))
 
     async def _answer(self, frames: list[Frame]) -> None:
         started, texts = time.perf_counter(), [text for is_binary, text in frames if not is_binary]
@@ -130,10 +133,10 @@ class _Round:
         """Single samples cost least as one message. False if any of them needs its own."""
         run = decode_run(texts, self._owner.hub.settings.max_rows)
         for outcome in await self._ingest([run]) if run else ():
-            if failure := _failure(outcome):
-                raise failure
+            if error := failure(outcome):
+                raise error
             if isinstance(outcome, Answer):
-                await self._owner.socket.give([(False, reply) for reply in encode_each(outcome)])
+                self._owner.socket.write([(False, reply) for reply in encode_each(outcome)])
                 return True
         return False
 
@@ -149,25 +152,31 @@ class _Round:
             for item in decoded:
                 if isinstance(item, ServiceError):
                     replies.append(owner.reply(Form.SINGLE, item))
-                elif _failure(outcome := next(remaining)):
+                elif failure(outcome := next(remaining)):
                     break
                 else:
                     replies.append(owner.reply(item.form, outcome))
             return replies
 
-        decoded = decode_all() if is_light else await owner.hub.in_thread(decode_all)
+        decoded = decode_all() if is_light else await owner.hub.in_coding_thread(decode_all)
         messages = [item for item in decoded if isinstance(item, Message)]
+        try:
+            self._claim.hold(self.nbytes, sum(message.count for message in messages))
+        except ServiceError as refusal:
+            outcomes += [refusal] * len(messages)
         while rest := messages[len(outcomes) :]:
             outcomes += await self._ingest(rest)
         await self._follow()
         # Before trouble ends the socket, the messages that were stored get their replies.
         is_slow = any(map(is_long, messages))
-        await owner.socket.give(await owner.hub.in_thread(encode_all) if is_slow else encode_all())
-        if outcomes and (failure := _failure(outcomes[-1])):
-            raise failure
+        owner.socket.write(
+            await owner.hub.in_coding_thread(encode_all) if is_slow else encode_all()
+        )
+        if outcomes and (error := failure(outcomes[-1])):
+            raise error
 
     async def _ingest(self, messages: list[Message]) -> list[Outcome]:
-        owner, terms = self._owner, Terms(binding=self._owner.binding, place=self._place)
+        owner, terms = self._owner, replace(self._owner.terms, place=self._place)
         await self._place.wait()
         outcomes = await ingest(owner.hub, {owner.name: messages}, terms)
         await self._follow()

@@ -19,6 +19,7 @@ async def watch(hub: Hub, name: str, head: Head, after: int | None, socket: Sock
     """Follow the journal. A watcher has no queue: it only ever reads the latest steps."""
     seen = head.step if after is None else min(after, head.step)
     while socket.is_open and not socket.is_stopping:
+        await socket.writable.wait()
         socket.was_poked()
         try:
             now, columns = await asyncio.to_thread(
@@ -30,7 +31,7 @@ async def watch(hub: Hub, name: str, head: Head, after: int | None, socket: Sock
             raise errors.replaced(name)
         if len(columns["step"]):
             skipped, seen = int(columns["step"][0]) - seen - 1, int(columns["step"][-1])
-            await socket.give([(False, to_json(columns | {"skipped": skipped}))])
+            socket.write([(False, to_json(columns | {"skipped": skipped}))])
         await asyncio.sleep(_WATCH_INTERVAL)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_POLL_INTERVAL if hub.store.shared else None):

@@ -1,17 +1,19 @@
 """Messages through a stream: in order, and each whole or not at all."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from kafcore import KafError, Stream
 from kafcore.compiled.arrays import Array
-from kafcore.stream.rows import Batch
+from kafcore.stream.rows import Batch, require_times
+from kafcore.stream.stream import Pace
 from service import errors
 from service.errors import ServiceError
 from service.sessions.limits import check_config
-from service.sessions.packing import Entry, joined_times
 from service.settings import Settings
+from service.store.journal import Entry
 from service.wire.messages import Answer, Message, Outcome
 
 _ID_ROWS = 50  # a row with an id costs about as much as this many without
@@ -26,58 +28,94 @@ def rows_of(messages: Sequence[Message]) -> int:
 
 
 def apply_messages(
-    stream: Stream, messages: Sequence[Message], now: float, settings: Settings
+    stream: Stream,
+    messages: Sequence[Message],
+    arrival: float,
+    settings: Settings,
+    skips_seen: bool,
+    pace: Pace | None,
 ) -> tuple[list[Outcome], list[Entry]]:
     """Apply messages up to the first retry."""
-    if len(messages) > 1 and (merged := _apply_as_one(stream, messages, now)):
+    if len(messages) > 1 and (merged := _apply_as_one(stream, messages, arrival, skips_seen, pace)):
         return merged
     outcomes: list[Outcome] = []
     entries: list[Entry] = []
     for message in messages:
-        start, config = stream.step, stream.config
+        start = stream.step
         try:
             if message.after is not None and message.after != start:
                 if message.after < start:
                     break
                 raise message.conflict(start, "has not reached it")
-            batch = message.batch_for(config)
-            if config.inputs is None:
+            batch = _batch(stream, message, arrival)
+            if skips_seen:
+                batch = _unseen(stream, batch)
+            if stream.config.inputs is None:
                 check_config(stream.config_after(batch), settings)
-            results = stream.apply(batch)
+            results = stream.apply(batch, pace)
         except (KafError, ServiceError) as error:
-            outcomes.append(errors.refusal(error))
+            outcomes.append(refused := errors.refusal(error))
+            if refused.is_final:
+                outcomes += [refused] * (len(messages) - len(outcomes))
+                break
             continue
         outcomes.append(Answer(stream.step, stream.columns, results))
-        if len(results):
+        if stream.step > start:
             ids = list(batch.ids) if batch.ids else None
-            entries.append(Entry(start, batch.rows, results, message.times_or(now), ids))
+            entries.append(Entry(start, batch.rows, results, stream.columns, batch.t, arrival, ids))
     return outcomes, entries
 
 
+def _batch(stream: Stream, message: Message, arrival: float) -> Batch:
+    batch = message.batch_for(stream.config)
+    batch.arrival = arrival
+    if message.count > 1:
+        require_times(stream.config, batch)
+    return batch
+
+
+def _unseen(stream: Stream, batch: Batch) -> Batch:
+    if batch.t is None:
+        return batch
+    firsts: dict[float, int] = {}
+    is_ahead = False  # rows come in order of time, so those after a new one are new
+    for row, t in enumerate(batch.t.tolist()):
+        if is_ahead := is_ahead or not stream.has_passed(t):
+            firsts.setdefault(t, row)
+    if len(kept := list(firsts.values())) == len(batch.rows):
+        return batch
+    ids = [batch.ids[row] for row in kept] if batch.ids else None
+    return Batch(batch.rows[kept], ids, batch.names, batch.t[kept], batch.arrival)
+
+
 def _apply_as_one(
-    stream: Stream, messages: Sequence[Message], now: float
+    stream: Stream, messages: Sequence[Message], arrival: float, skips_seen: bool, pace: Pace | None
 ) -> tuple[list[Outcome], list[Entry]] | None:
     """Run queued messages through the filter in one call. None if any needs its own."""
-    config, start = stream.config, stream.step
-    if config.inputs is None:
+    if stream.config.inputs is None:
         return None
-    ends, step = [], start
+    ends, step = [], (start := stream.step)
     for message in messages:
         if message.has_ids or not message.count or message.after not in (None, step):
             return None
         ends.append(step := step + message.count)
     try:
-        rows = np.concatenate([message.batch_for(config).rows for message in messages])
-        results = stream.apply(Batch(rows))
+        batches = [_batch(stream, message, arrival) for message in messages]
+        rows, t = np.concatenate([batch.rows for batch in batches]), _joined_times(batches)
+        if skips_seen and t is not None and (stream.has_passed(t[0]) or not all(t[1:] > t[:-1])):
+            return None
+        results = stream.apply(Batch(rows, t=t, arrival=arrival), pace)
     except ValueError:
         return None
-    times: Array | float = now
-    if any(message.times is not None for message in messages):
-        each = [message.times_or(now) for message in messages]
-        times = joined_times(each, [message.count for message in messages])
     columns = stream.columns
     outcomes: list[Outcome] = [
         Answer(end, columns, results[end - start - message.count : end - start])
         for message, end in zip(messages, ends, strict=True)
     ]
-    return outcomes, [Entry(start, rows, results, times, None)]
+    return outcomes, [Entry(start, rows, results, columns, t, arrival, None)]
+
+
+def _joined_times(batches: list[Batch]) -> Array | None:
+    if all(batch.t is None for batch in batches):
+        return None
+    return np.concatenate([np.full(len(b.rows), math.nan) if b.t is None else b.t for b in batches])

@@ -40,25 +40,32 @@ class Hub(Backend):
         metrics.loaded_bytes.set_function(lambda: self._weight)
 
     async def perform(
-        self, name: str, action: Callable[[Session], Awaitable[T]], may_lag: bool = False
+        self,
+        name: str,
+        action: Callable[[Session], Awaitable[T]],
+        may_lag: bool = False,
+        needs_stream: bool = True,
+        replaces: bool = False,
     ) -> T:
         """Run `action` alone on a session, and return once the store agrees with all it saw.
 
         If the store does not, the action runs again on what the store holds. With `may_lag`, a
-        session that is not durable answers at once.
+        session that is not durable answers at once. An action that `replaces` the session cuts
+        short any long work on it.
         """
         if session := self._sessions.get(name):
             self._sessions.move_to_end(name)
         else:
             session = self._sessions[name] = Session(name, self, self._on_commit, self._reweigh)
         session.users += 1
+        session.replacers += replaces
         try:
             for attempt in range(_MOST_ATTEMPTS):
                 has_staged = False
                 try:
                     async with session.lock:
                         if session.is_stale or session.loaded is None:
-                            await session.load(seize=self.store.shared and attempt > 1)
+                            await session.load(self.store.shared and attempt > 1, needs_stream)
                         changes, outcome = session.changes, await _attempt(action, session)
                         has_staged = session.changes != changes
                     if session.is_stale:
@@ -84,6 +91,7 @@ class Hub(Backend):
             raise StoreError(f"replicas keep changing session {name!r} at the same time")
         finally:
             session.users -= 1
+            session.replacers -= replaces
             if session.is_stale or session.loaded is None:
                 self._forget_if_idle(session)
 

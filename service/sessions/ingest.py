@@ -5,7 +5,6 @@ turn, through `Hub.perform`. Both ways are `_apply` and then `_stage`, and they 
 """
 
 import asyncio
-import functools
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import msgspec
 
 from kafcore import Config
+from kafcore.stream.stream import Pace
 from service import errors
 from service.errors import ServiceError
 from service.sessions import lifecycle
@@ -21,11 +21,11 @@ from service.sessions.committer import Staged
 from service.sessions.hub import Hub
 from service.sessions.limits import check_name
 from service.sessions.ordering import Binding, PlaceInLine
-from service.sessions.packing import Entry
 from service.sessions.retries import repeat_answers
 from service.sessions.session import QUICK_WORK, Session
 from service.store.interface import Checkpoint
-from service.wire.messages import Message, Outcome
+from service.store.journal import Entry
+from service.wire.messages import Message, Outcome, failure
 
 Messages = Mapping[str, Sequence[Message]]
 Outcomes = dict[str, list[Outcome]]
@@ -41,7 +41,8 @@ class Terms(msgspec.Struct, frozen=True):
     """What a sender may ask for besides."""
 
     create: Callable[[str], Config] | None = None  # gives the config of a session that is missing
-    skips_seen: bool = False  # leave out the rows whose time a session has seen
+    skips_seen: bool = False  # leave out rows whose time a session has seen; they must be sorted
+    is_wanted: Callable[[], bool] = lambda: True  # long work is undone once this is false
     binding: Binding | None = None
     place: PlaceInLine | None = None  # messages that are not yet due get no outcome
 
@@ -79,6 +80,7 @@ class _Intake(msgspec.Struct):
 
     def enter(self, rest: Iterator[tuple[str, Sequence[Message]]]) -> None:
         hub, outcomes, work = self.hub, self.outcomes, 0
+        awaited: list[Staged] = []
         for name, messages in rest:
             outcomes[name], session = [], hub.at_hand(name)
             staged = None
@@ -89,13 +91,12 @@ class _Intake(msgspec.Struct):
             elif hub.may_lag(session) and len(outcomes[name]) == len(messages):
                 staged.is_answered = True
             else:
-                self.unfinished += 1
-                hub.committer.notify(staged, functools.partial(self._on_commit, name))
+                awaited.append(staged)
             if (work := work + _SESSION_WORK) > _TURN_WORK:
                 self.unfinished += 1
                 asyncio.get_running_loop().call_soon(self.enter, rest)
                 break
-        self._finish_one()
+        hub.committer.notify_all(awaited, lambda: self._on_commit(awaited))
 
     def _at_once(self, session: Session, messages: Sequence[Message]) -> Staged | None:
         """None if nothing was applied. `_in_turn` then finds out why, and has the store agree."""
@@ -110,13 +111,15 @@ class _Intake(msgspec.Struct):
             self._fail(session.name, error)
         return None
 
-    def _on_commit(self, name: str, error: Exception | None) -> None:
-        if error:
-            self.outcomes[name] = []
-            if isinstance(error, ServiceError):
-                self._fail(name, error)
-        if len(self.outcomes[name]) < len(self.messages[name]):
-            self._hand_over(name)
+    def _on_commit(self, awaited: list[Staged]) -> None:
+        for staged in awaited:
+            name = staged.write.name
+            if staged.error:
+                self.outcomes[name] = []
+                if isinstance(staged.error, ServiceError):
+                    self._fail(name, staged.error)
+            if len(self.outcomes[name]) < len(self.messages[name]):
+                self._hand_over(name)
         self._finish_one()
 
     def _hand_over(self, name: str) -> None:
@@ -133,7 +136,8 @@ class _Intake(msgspec.Struct):
                 return []
             if (after := rest[0].after) is not None and after < session.stream.step:
                 return await repeat_answers(session, rest)
-            applied = await session.compute(rows_of(rest), lambda: self._apply(session, rest))
+            pace = session.pace(self.terms.is_wanted)
+            applied = await session.compute(rows_of(rest), lambda: self._apply(session, rest, pace))
             if applied[1]:
                 self._stage(session, rest, applied)
             return applied[0]
@@ -152,9 +156,11 @@ class _Intake(msgspec.Struct):
             binding.check(session.name, None if session.revision is None else session.epoch)
         return place is None or place.is_due(session.stream)
 
-    def _apply(self, session: Session, messages: Sequence[Message]) -> _Applied:
+    def _apply(
+        self, session: Session, messages: Sequence[Message], pace: Pace | None = None
+    ) -> _Applied:
         outcomes, entries = apply_messages(
-            session.stream, messages, self.arrival, self.hub.settings
+            session.stream, messages, self.arrival, self.hub.settings, self.terms.skips_seen, pace
         )
         is_due = entries and session.needs_checkpoint()
         return outcomes, entries, session.checkpoint() if is_due else None
@@ -164,7 +170,7 @@ class _Intake(msgspec.Struct):
         staged = session.stage_entries(entries)
         if checkpoint:
             session.stage_checkpoint(checkpoint)
-        if self.terms.place and len(outcomes) == len(messages):
+        if self.terms.place and len(outcomes) == len(messages) and not failure(outcomes[-1]):
             self.terms.place.pass_on(session.stream)
         return staged
 

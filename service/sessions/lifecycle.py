@@ -1,23 +1,27 @@
 """Creating, changing, restoring and deleting sessions, and the snapshots kept for them."""
 
 import asyncio
+import contextlib
+import re
 import time
-from collections.abc import Callable
 from typing import Any
 
 from kafcore import Config, Stream
-from kafcore.stream.snapshot import read_config
+from kafcore.snapshot import read_config
 from service import errors
 from service.errors import ServiceError
 from service.sessions.hub import Hub
 from service.sessions.limits import check_config, check_new_name
-from service.sessions.packing import Damage
 from service.sessions.recovery import thaw
 from service.sessions.session import Session
-from service.sessions.views import View, describe_loaded, describe_tag
+from service.sessions.views import View, describe_loaded, describe_stored, describe_tag
 from service.store.interface import Kept
+from service.store.packing import Damage
 
 BEFORE_RESTORE = "before-restore"
+_MOST_DISPLACED = 10  # states that restores have put aside, the latest included
+_displaced = re.compile(rf"{BEFORE_RESTORE}\.(\d+)").fullmatch
+_OPERATORS_KEYS = "learning", "durable", "alarm"  # of a config; they are no part of the model
 
 
 async def create(hub: Hub, name: str, given: Any) -> tuple[View, bool]:
@@ -56,21 +60,34 @@ async def restore(hub: Hub, name: str, snapshot: Any, replace: bool) -> tuple[Vi
         await _install(hub, session, await hub.in_thread(Stream.restore, snapshot))
         return describe_loaded(session), is_new
 
-    return await hub.perform(name, action)
+    return await hub.perform(name, action, replaces=replace)
 
 
 async def roll_back(hub: Hub, name: str, tag: str) -> View:
     async def action(session: Session) -> View:
         await session.stored()
-        await _install(hub, session, await kept_stream(hub, name, tag), is_rollback=True)
+        stream = await kept_stream(hub, name, tag)
+        if choices := await _operators_choices(hub, name, stream.config):
+            await hub.in_thread(stream.configure, choices)
+        await _install(hub, session, stream, is_rollback=True)
         return describe_loaded(session)
 
-    return await hub.perform(name, action)
+    is_kept = any(tag == each[0] for each in await asyncio.to_thread(hub.store.tags, name))
+    return await hub.perform(name, action, replaces=is_kept)
+
+
+async def _operators_choices(hub: Hub, name: str, kept: Config) -> dict[str, Any]:
+    """Where the present config differs from a kept one. The store has it even after damage."""
+    if found := await asyncio.to_thread(hub.store.summary, name):
+        with contextlib.suppress(ServiceError):
+            now, then = describe_stored(found)["config"], kept.model_dump()
+            return {key: now.get(key) for key in _OPERATORS_KEYS if now.get(key) != then.get(key)}
+    return {}
 
 
 async def _install(hub: Hub, session: Session, stream: Stream, is_rollback: bool = False) -> None:
     old, is_new = session.loaded, session.revision is None
-    before = Kept(old.step, time.time(), await session.pack(old)) if old else None
+    tags = await _put_aside(hub, session, old) if old else {}
     snapshot = await session.pack(stream)
     if is_new:
         check_new_name(session.name, hub.settings)
@@ -80,8 +97,20 @@ async def _install(hub: Hub, session: Session, stream: Stream, is_rollback: bool
     write = session.stage_new_life(stream, snapshot)
     if is_new:
         hub.being_created.add(session.name)
-    if before:
-        write.tags[BEFORE_RESTORE] = before
+    write.tags.update(tags)
+
+
+async def _put_aside(hub: Hub, session: Session, stream: Stream) -> dict[str, Kept | None]:
+    """The changes of tags that keep a state as the latest displaced one, and number the last."""
+    latest = Kept(stream.step, time.time(), await session.pack(stream))
+    numbers = sorted(int(found[1]) for found in map(_displaced, await _tags(session)) if found)
+    previous = await asyncio.to_thread(hub.store.kept, session.name, BEFORE_RESTORE)
+    tags: dict[str, Kept | None] = {BEFORE_RESTORE: latest}
+    # Retries of one rollback displace one state again and again, and must not push the others out.
+    if previous and previous.snapshot != latest.snapshot:
+        tags[f"{BEFORE_RESTORE}.{max(numbers, default=0) + 1}"] = previous
+        tags |= {f"{BEFORE_RESTORE}.{old}": None for old in numbers[: 2 - _MOST_DISPLACED]}
+    return tags
 
 
 async def _check_room(hub: Hub) -> None:
@@ -111,17 +140,7 @@ async def delete(hub: Hub, name: str) -> None:
             raise errors.no_session(name)
         session.stage_new_life(None)
 
-    await hub.perform(name, action)
-
-
-async def inspect(hub: Hub, name: str, rows: int, look: Callable[[Stream], Any]) -> Any:
-    """The result of a function that changes nothing and costs about as much as `rows` samples."""
-
-    async def action(session: Session) -> Any:
-        stream = session.stream
-        return await session.compute(rows, lambda: look(stream))
-
-    return await hub.perform(name, action, may_lag=True)
+    await hub.perform(name, action, needs_stream=False, replaces=True)
 
 
 async def snapshot(hub: Hub, name: str) -> dict[str, Any]:
@@ -135,10 +154,13 @@ async def snapshot(hub: Hub, name: str) -> dict[str, Any]:
 async def keep(hub: Hub, name: str, tag: str) -> tuple[View, bool]:
     """Keep the present state under a tag. Returns its description, and whether the tag is new."""
     check_new_name(tag, hub.settings)
+    if _displaced(tag):
+        raise ServiceError(422, "invalid_name", f"tags like {tag!r} are for displaced states")
 
     async def action(session: Session) -> tuple[View, bool]:
         stream, tags, limit = session.stream, await _tags(session), hub.settings.max_snapshots
-        if len((tags | {tag}) - {BEFORE_RESTORE}) > limit and tag not in tags:
+        own = [each for each in tags | {tag} if each != BEFORE_RESTORE and not _displaced(each)]
+        if len(own) > limit and tag not in tags:
             what = f"session {name!r} has no room for another snapshot"
             raise errors.over_limit(what, "max_snapshots", limit)
         kept = Kept(stream.step, time.time(), await session.pack(stream))
@@ -150,12 +172,13 @@ async def keep(hub: Hub, name: str, tag: str) -> tuple[View, bool]:
 
 async def discard(hub: Hub, name: str, tag: str) -> None:
     async def action(session: Session) -> None:
-        _ = session.stream
+        if session.revision is None:
+            raise errors.no_session(name)
         if tag not in await _tags(session):
             raise _no_tag(name, tag)
         session.stage(is_update=False).tags[tag] = None
 
-    await hub.perform(name, action)
+    await hub.perform(name, action, needs_stream=False)
 
 
 async def kept_stream(hub: Hub, name: str, tag: str) -> Stream:

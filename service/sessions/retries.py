@@ -3,12 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 
-import numpy as np
-
 from kafcore import KafError, Stream
 from service import errors
-from service.sessions.packing import Damage, Entry, unpack_entries
 from service.sessions.session import Session
+from service.store.journal import Entry, span, unpack_entries
+from service.store.packing import Damage
 from service.wire.messages import Answer, Message, Outcome
 
 
@@ -26,7 +25,7 @@ async def repeat_answers(session: Session, messages: Sequence[Message]) -> list[
     found = await asyncio.to_thread(session.backend.store.journal, session.name, after, end - after)
 
     def compare() -> list[Outcome]:
-        journal = unpack_entries(found[1]) if found and found[1] else None
+        journal = unpack_entries(found[1]) if found else []
         return [_original_answer(stream, message, journal) for message in retries]
 
     try:
@@ -35,16 +34,15 @@ async def repeat_answers(session: Session, messages: Sequence[Message]) -> list[
         raise errors.damaged(session.name, damage) from None
 
 
-def _original_answer(stream: Stream, message: Message, journal: Entry | None) -> Outcome:
+def _original_answer(stream: Stream, message: Message, journal: list[Entry]) -> Outcome:
     after = message.after or 0
-    if journal is None or journal.start > after:
+    if not journal or journal[0].start > after:
         return message.conflict(stream.step, "no longer keeps that step")
     try:
         batch = message.batch_for(stream.config)
     except KafError as error:
         return errors.refusal(error)
-    original = journal.between(after, after + message.count)
-    ids = original.ids if original.ids and any(original.ids) else None
-    if not np.array_equal(original.rows, batch.rows, equal_nan=True) or ids != batch.ids:
+    original = span(journal, after, after + message.count) or journal[0].between(after, after)
+    if not original.repeats(batch):
         return message.conflict(stream.step, "took other samples there")
-    return Answer(original.step, stream.columns, original.results, is_repeat=True)
+    return Answer(original.step, original.columns, original.results, is_repeat=True)

@@ -7,15 +7,19 @@ import secrets
 import sys
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import orjson
 
 from kafcore import Config, Stream
+from kafcore.stream.stream import Pace
 from service import errors
 from service.sessions.backend import Backend
 from service.sessions.committer import Conflict, Staged
-from service.sessions.packing import Damage, Entry, pack_snapshot
 from service.sessions.recovery import recover
 from service.store.interface import KEPT_STEPS, Checkpoint, Head, Write
+from service.store.journal import Entry
+from service.store.packing import Damage, pack_snapshot
 
 T = TypeVar("T")
 log = logging.getLogger("kafserve")
@@ -23,7 +27,9 @@ log = logging.getLogger("kafserve")
 # Work is counted in numbers touched, a few to the nanosecond.
 QUICK_WORK = 4_000_000  # little enough for the event loop
 _PACKING_WORK, _PACKING_WORK_PER_BYTE = 500_000, 3
-_REPLAY_WORK = 500_000_000
+_SLICE_WORK = 200_000_000  # between looks at whether long work is still wanted
+_REPLAY_WORK, _FEWEST_STEPS = 500_000_000, 1000  # a checkpoint costs as much as a hundred steps
+_BRIDGING = 8  # on a clock, a row may first have to bridge empty slots
 _ROW_OVERHEAD = 100
 _SESSION_BYTES = 4096
 # Replicas checkpoint by the number of changes too, as they take over many sessions at once.
@@ -47,6 +53,7 @@ class Session:
         self._on_commit, self._on_weighed = on_commit, on_weighed
         self.lock = asyncio.Lock()
         self.users = 0
+        self.replacers = 0  # how many wait to replace or delete it
         self.changes = 0
         self.weight = 0
         self.staged: Staged | None = None
@@ -60,7 +67,9 @@ class Session:
         self.updated_at = 0.0
         self.checkpoint_step = 0
         self._stored_config: Config | None = None
-        self._checkpoint_at = self._weigh_at = self._row_work = 0
+        self._stored_head: Head | None = None  # stands in for a stream that is not loaded
+        self._checkpoint_at = self._weigh_at = self._worst_work = 0
+        self._row_work = _ROW_OVERHEAD
         self._most_changes = sys.maxsize
 
     @property
@@ -74,20 +83,29 @@ class Session:
     @property
     def head(self) -> Head:
         if (stream := self.loaded) is None:
-            return Head(self.epoch, 0, 0, self.updated_at, b"")
-        return Head(self.epoch, stream.step, stream.size, self.updated_at, stream.tally.tobytes())
+            return self._stored_head or Head(self.epoch, 0, 0, self.updated_at, b"")
+        tally = stream.tally.tobytes()
+        return Head(self.epoch, stream.step, stream.size, self.updated_at, tally, stream.latest_t)
 
-    async def load(self, seize: bool) -> None:
+    async def load(self, seize: bool, needs_stream: bool) -> None:
         if self.staged:
             await asyncio.gather(self.stored(), return_exceptions=True)
         self.is_stale, self.loaded, self.damage = True, None, None
         if seize:
             await asyncio.to_thread(self.backend.store.seize, self.name, unique_number())
-        stored = await asyncio.to_thread(self.backend.store.load, self.name)
-        self.revision = stored.summary.revision if stored else None
+        store = self.backend.store
+        stored = await asyncio.to_thread(store.load, self.name) if needs_stream else None
+        if needs_stream:
+            summary = stored and stored.summary
+        else:
+            summary = await asyncio.to_thread(store.summary, self.name)
+        self.revision, self._stored_head = (
+            (summary.revision, summary.head) if summary else (None, None)
+        )
+        if summary:
+            self.epoch, self.updated_at = summary.head.epoch, summary.head.updated_at
         is_exact = True
         if stored:
-            self.epoch, self.updated_at = stored.summary.head.epoch, stored.summary.head.updated_at
             try:
                 self.loaded, is_exact = await self.backend.in_thread(recover, stored)
             except Damage as damage:
@@ -107,16 +125,25 @@ class Session:
 
     def cost(self, rows: int) -> int:
         """The work of applying so many rows, with any checkpoint that they call for."""
-        config = self.stream.config
-        if config.inputs is None or config.algorithm not in self.backend.compiled:
-            return QUICK_WORK + 1
-        work = rows * self._row_work
+        work = rows * self._row_work + self._worst_work
         return work + _packing_work(self.weight) if self.needs_checkpoint(rows) else work
+
+    def pace(self, is_wanted: Callable[[], bool]) -> Pace:
+        """Lets work go on in slices, until nobody wants it or the session is to be replaced."""
+        slices, rows = itertools.count(), _SLICE_WORK // self._row_work + 1
+
+        def next_slice() -> int:
+            if next(slices) and (self.replacers or not is_wanted()):
+                raise errors.replaced(self.name) if self.replacers else errors.abandoned()
+            return rows
+
+        return next_slice
 
     async def compute(self, rows: int, function: Callable[[], T]) -> T:
         if self.cost(rows) <= QUICK_WORK:
             return function()
         await self.backend.compile(self.stream)
+        self._estimate_work()
         return await self.backend.in_thread(function)
 
     async def pack(self, stream: Stream) -> bytes:
@@ -134,8 +161,8 @@ class Session:
 
     def checkpoint(self, snapshot: bytes | None = None) -> Checkpoint:
         stream = self.stream
-        config = stream.config.model_dump_json()
-        return Checkpoint(stream.step, config, self.first_config, snapshot or _packed(stream))
+        config, told = stream.config.model_dump_json(), orjson.dumps(insight(stream)).decode()
+        return Checkpoint(stream.step, config, self.first_config, snapshot or _packed(stream), told)
 
     async def take_checkpoint(self, is_update: bool = False) -> None:
         self.stage_checkpoint(self.checkpoint(await self.pack(self.stream)), is_update)
@@ -170,7 +197,8 @@ class Session:
     def stage_new_life(self, stream: Stream | None, snapshot: bytes = b"") -> Write:
         """Put another stream, or none, under this name, and erase the journal."""
         self._open().entries.clear()
-        self.loaded, self.damage, self.epoch = stream, None, unique_number()
+        self.loaded, self.epoch = stream, unique_number()
+        self.damage = self._stored_head = None
         write = self.stage_checkpoint(self.checkpoint(snapshot), True) if stream else self.stage()
         write.erase, write.delete = write.expected is not None, stream is None
         return write
@@ -203,17 +231,32 @@ class Session:
     def _note_checkpoint(self, step: int) -> None:
         config = self._stored_config = self.stream.config
         self.is_durable, self.checkpoint_step = config.durable, step
-        self._row_work = config.params.footprint(config.width or 1) + _ROW_OVERHEAD
-        self._checkpoint_at = step + min(KEPT_STEPS, _REPLAY_WORK // self._row_work + 1)
+        self._estimate_work()
+        steps = _REPLAY_WORK // (config.params.footprint(config.width or 1) + _ROW_OVERHEAD)
+        self._checkpoint_at = step + min(KEPT_STEPS, max(_FEWEST_STEPS, steps))
         self._weigh()
         if self.backend.store.shared:
             worthwhile = max(_FEWEST_CHANGES, self.weight // _CHECKPOINT_BYTES_PER_CHANGE)
             self._most_changes = self.changes + worthwhile
 
+    def _estimate_work(self) -> None:
+        config = self.stream.config
+        params, width = config.params, config.width or 1
+        self._row_work = (params.footprint(width) + _ROW_OVERHEAD) * (
+            _BRIDGING if config.every else 1
+        )
+        is_known = config.inputs is not None and config.algorithm in self.backend.compiled
+        self._worst_work = params.worst_step(width) if is_known else QUICK_WORK
+
     def _weigh(self) -> None:
         stream = self.stream
         self._weigh_at = stream.step + min(1000, 8 + stream.step // 2)
         self._on_weighed(self, stream.nbytes + _SESSION_BYTES)
+
+
+def insight(stream: Stream) -> dict[str, Any]:
+    """What a description tells of the model itself."""
+    return {"cycles": stream.cycles, "relevance": stream.relevance}
 
 
 def _packed(stream: Stream) -> bytes:

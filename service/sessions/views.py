@@ -1,42 +1,69 @@
 """What clients can read of sessions. It comes from the store, so nothing needs to be loaded."""
 
+import functools
 from typing import Any
 
 import numpy as np
 import orjson
 
 from kafcore import Config, KafError
+from kafcore.stream.layout import COLUMNS, TARGET
 from kafcore.stream.metrics import summarize
-from kafcore.stream.results import as_columns
+from kafcore.stream.rows import is_label
 from service import errors
 from service.sessions.hub import Hub
-from service.sessions.packing import Damage, unpack_entries
-from service.sessions.session import Session
+from service.sessions.session import Session, insight
 from service.store.interface import Head, Summary
+from service.store.journal import span, unpack_entries
+from service.store.packing import Damage
+from service.wire.binary import binary_columns
+from service.wire.replies import plain_column, reply_columns
 
 View = dict[str, Any]
 
 
-def _view(name: str, config: dict[str, Any], head: Head) -> View:
+@functools.lru_cache(1024)
+def _stored_config(text: str) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The config and its columns. A fleet's sessions share a few."""
+    config = Config.parse(orjson.loads(text))
+    return config.model_dump(), config.columns
+
+
+def _view(name: str, config: dict[str, Any], columns: tuple[str, ...], head: Head) -> View:
     return {
         "name": name,
         "config": config,
         "step": head.step,
         "size": head.size,
         "updated_at": head.updated_at,
+        "latest_t": head.latest_t,
+        "columns": [name for name, _, _ in reply_columns(columns)],
+        "binary_columns": binary_columns(columns),
         "metrics": summarize(np.frombuffer(head.tally), config["coverage"] is not None),
+        "cycles": [],
+        "relevance": None,
     }
 
 
 def describe_loaded(session: Session) -> View:
-    return _view(session.name, session.stream.config.model_dump(), session.head)
+    stream = session.stream
+    view = _view(session.name, stream.config.model_dump(), stream.columns, session.head)
+    return view | insight(stream)
 
 
 def describe_stored(summary: Summary) -> View:
     try:
-        return _view(summary.name, orjson.loads(summary.config), summary.head)
+        view = _view(summary.name, *_stored_config(summary.config), summary.head)
+        return view | dict(orjson.loads(summary.insight))
     except (ValueError, TypeError, KeyError):
         raise errors.damaged(summary.name, "its description is unreadable") from None
+
+
+async def describe(hub: Hub, name: str) -> View:
+    """The store has the insight of the last checkpoint; a session at hand has a later one."""
+    view = describe_stored(found := await summary(hub, name))
+    session = hub.at_hand(name)
+    return view | insight(session.stream) if session and session.epoch == found.head.epoch else view
 
 
 def describe_tag(tag: str, step: int, created_at: float) -> View:
@@ -76,19 +103,22 @@ def history(hub: Hub, name: str, after: int, limit: int, latest: bool) -> tuple[
     """Up to `limit` steps past `after` as columns: the first that are kept, or the `latest`."""
     if not (found := hub.store.journal(name, after, limit, latest)):
         raise errors.no_session(name)
-    (_, _, config, head), chunks = found
+    head, chunks = found[0].head, found[1]
     try:
-        columns = Config.parse(orjson.loads(config)).columns
-        journal = unpack_entries(chunks) if chunks else None
+        own, entries = _stored_config(found[0].config)[1], unpack_entries(chunks)
     except (Damage, KafError, orjson.JSONDecodeError) as damage:
         raise errors.damaged(name, damage) from None
-    if journal is None:
-        return head, {column: [] for column in ("step", "t", "d", *columns)}
-    after = max(after, journal.start, head.step - limit if latest else 0)
-    entry = journal.between(after, after + limit)
-    return head, {
+    columns = tuple(name for name, column in COLUMNS.items() if name in own or column.is_rare)
+    after = max(after, entries[0].start if entries else 0, head.step - limit if latest else 0)
+    if not (entry := span(entries, after, after + limit, columns)):
+        return head, {column: [] for column in ("step", "t", "d", *columns)} | {"timed": False}
+    view: View = {
         "step": np.arange(entry.start + 1, entry.step + 1),
-        "t": entry.each_time().copy(),
-        "d": entry.rows[:, -1].copy(),
-        **as_columns(columns, entry.results),
+        "t": entry.each_time(),
+        "d": entry.rows[:, TARGET].copy(),
+        **{key: plain_column(COLUMNS[key], entry.results[:, j]) for j, key in enumerate(columns)},
+        "timed": entry.t is not None and not np.isnan(entry.t[-1]),
     }
+    if entry.ids and any(entry.ids):
+        view |= {"id": entry.ids, "is_label": list(map(is_label, entry.rows, entry.ids))}
+    return head, view

@@ -9,7 +9,8 @@ from starlette.types import Scope
 
 Reply = tuple[int, bytes, bytes, Sequence[tuple[bytes, bytes]]]  # status, body, type, more headers
 Respond = Callable[[Reply], None]
-Shortcut = Callable[[bytes, Respond], None]  # answers a body, now or later
+# Answers a body, now or later. It can ask whether the client is still there.
+Shortcut = Callable[[bytes, Respond, Callable[[], bool]], None]
 
 SMALL_BODY = 2**15
 

@@ -10,8 +10,12 @@ from collections.abc import Callable
 from typing import Any
 
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
-from websockets.frames import apply_mask  # type: ignore[attr-defined]
+from websockets.frames import CloseCode, apply_mask  # type: ignore[attr-defined]
 from websockets.http11 import Request
+
+from service.errors import ServiceError
+from service.transport.connection import Claim, Connection
+from service.transport.http import CONNECTION
 
 EXTENSION = "kafserve.socket"
 Frame = tuple[bool, bytes]  # whether it is binary, and its payload
@@ -26,11 +30,13 @@ _TAKEN_BYTES, _TAKEN_FRAMES = 2**17, 512  # taking more at once would leave noth
 class Socket(WebSocketsSansIOProtocol):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
+        self.connection: Connection = self.app_state[CONNECTION]
         self.is_stopping = False
         # May answer a lone message that finds the handler idle, which saves waking it.
         self.shortcut: Callable[[Frame], bool] | None = None
         self._inbox: list[Frame] = []
         self._inbox_bytes = 0
+        self._queued, self._partial = Claim(self.connection), Claim(self.connection)
         self._unparsed = b""
         self._owed = 0  # bytes of the present frame that the library has yet to get
         self._is_skipping = False  # whether those bytes are dropped instead
@@ -42,8 +48,16 @@ class Socket(WebSocketsSansIOProtocol):
     def is_open(self) -> bool:
         return not (self.close_sent or self.transport.is_closing())
 
+    def awaits_input(self) -> bool:
+        return bool(self._owed or self._unparsed or self.frames)
+
     async def take(self) -> list[Frame]:
-        """The first queued messages. Waits for one, but returns none on a poke or at the end."""
+        """The first queued messages. Waits for one, but returns none on a poke or at the end.
+
+        It also waits while the client does not read.
+        """
+        if not self.writable.is_set():
+            await self.writable.wait()
         if self._inbox:
             await asyncio.sleep(0)  # a client with a backlog takes turns with the others
         elif not self._is_poked and self.is_open:
@@ -56,6 +70,7 @@ class Socket(WebSocketsSansIOProtocol):
                 break
         del self._inbox[: len(frames)]
         self._inbox_bytes -= size
+        self._queued.resize(self._inbox_bytes)
         if self._is_held:
             self._parse(b"")
         return frames
@@ -69,13 +84,8 @@ class Socket(WebSocketsSansIOProtocol):
         was_poked, self._is_poked = self._is_poked, False
         return was_poked
 
-    async def give(self, frames: list[Frame]) -> None:
-        """Send messages, unless the client has left. Waits while it does not read."""
-        if not self.writable.is_set():
-            await self.writable.wait()
-        self.write(frames)
-
     def write(self, frames: list[Frame]) -> None:
+        """Send messages, unless the client has left."""
         parts = []
         for is_binary, payload in frames:
             kind, size = _BINARY if is_binary else _TEXT, len(payload)
@@ -98,7 +108,7 @@ class Socket(WebSocketsSansIOProtocol):
     def _parse(self, data: bytes) -> None:
         if self._unparsed:
             data = self._unparsed + data
-        inbox, at, end = self._inbox, 0, len(data)
+        inbox, frame_count, at, end = self._inbox, len(self._inbox), 0, len(data)
         while at < end and (len(inbox) < _FULL_FRAMES or self.close_sent):
             if self._owed:
                 part = data[at : at + self._owed]
@@ -125,14 +135,15 @@ class Socket(WebSocketsSansIOProtocol):
                 and size <= self.config.ws_max_size
                 and not (self.frames or self.close_sent)
             ):
-                inbox.append(
-                    (kind == _BINARY, apply_mask(data[start + 4 : stop], data[start : start + 4]))
-                )
-                self._inbox_bytes += size
+                payload = apply_mask(data[start + 4 : stop], data[start : start + 4])
+                if not self._accept(kind == _BINARY, payload):
+                    stop = end
                 at = stop
             else:
                 self._owed = stop - at
                 self._begin_slow_frame(kind, size)
+        if frame_count < len(inbox):
+            self.connection.note_progress()
         self._unparsed = data[at:]
         is_lone = len(inbox) == 1 and self._wakeup and not self._wakeup.done() and self.is_open
         if is_lone and self.shortcut and self.shortcut(inbox[0]):
@@ -140,6 +151,22 @@ class Socket(WebSocketsSansIOProtocol):
         elif inbox:
             self._wake()
         self._regulate()
+
+    def _accept(self, is_binary: bool, payload: bytes) -> bool:
+        if not (is_binary or payload.isascii()):
+            try:
+                payload.decode()
+            except UnicodeDecodeError:
+                self._fail(CloseCode.INVALID_DATA, "a text message is not valid UTF-8")
+                return False
+        self._inbox.append((is_binary, payload))
+        self._inbox_bytes += len(payload)
+        return True
+
+    def _fail(self, code: int, reason: str) -> None:
+        if self.is_open:
+            self.conn.fail(code, reason)
+            self.handle_parser_exception()
 
     def _begin_slow_frame(self, kind: int, size: int) -> None:
         """The library would close on an oversized message, so it gets empty frames in its place."""
@@ -159,12 +186,18 @@ class Socket(WebSocketsSansIOProtocol):
             frame = True, OVERSIZED
         self.frames, self._message_bytes = [], 0
         if not self.close_sent:
-            self._inbox.append(frame)
-            self._inbox_bytes += len(frame[1])
+            self._accept(*frame)
 
     def _regulate(self) -> None:
         """Stop reading from a client that is far ahead, or that does not read its replies."""
-        is_full = len(self._inbox) >= _FULL_FRAMES or self._inbox_bytes >= _FULL_BYTES
+        is_partial = self._message_bytes and not self._is_skipping
+        self._queued.resize(self._inbox_bytes)
+        try:
+            self._partial.hold(max(self._message_bytes - self._owed, 0) if is_partial else 0)
+        except ServiceError as error:
+            self._fail(CloseCode.TRY_AGAIN_LATER, error.code)
+        most_bytes = 1 if self.connection.traffic.is_tight else _FULL_BYTES
+        is_full = len(self._inbox) >= _FULL_FRAMES or self._inbox_bytes >= most_bytes
         should_hold = (is_full and not self.close_sent) or not self.writable.is_set()
         if should_hold != self._is_held and not self.transport.is_closing():
             self._is_held = should_hold
@@ -188,8 +221,14 @@ class Socket(WebSocketsSansIOProtocol):
         if self.response.status_code == 101:
             self.scope["extensions"][EXTENSION] = {"socket": self}
 
+    def on_task_complete(self, task: asyncio.Task[None]) -> None:
+        super().on_task_complete(task)
+        self.discard_input()
+
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
+        self._message_bytes = 0
+        self._partial.resize(0)
         self._wake()
 
     def shutdown(self) -> None:

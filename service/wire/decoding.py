@@ -1,32 +1,39 @@
 """From a request's body or a socket's frames to messages, whatever their form."""
 
 import contextlib
-import functools
+from collections.abc import Mapping
 
 from kafcore import Config, KafError
 from kafcore.errors import InvalidSample
 from kafcore.stream.rows import Batch
-from service.errors import ServiceError, refusal
+from service.errors import ServiceError, invalid, refusal
 from service.wire.binary import decode_binary
 from service.wire.json_samples import SHORT_BODY, checked, from_array, from_items, from_object
-from service.wire.messages import Form, Message
+from service.wire.messages import BINARY_FORMS, Form, Message
+from service.wire.parsing import without_mark
 
 
-@functools.lru_cache(64)
-def form_of(content_type: bytes) -> Form:
+def binary_form(query: Mapping[str, str]) -> Form:
+    if query.get("columns", "named") != "named":
+        raise invalid("columns: it can only be named")
+    return Form.NAMED_BINARY if "columns" in query else Form.BINARY
+
+
+def form_of(content_type: bytes, binary: Form) -> Form:
     """Any other content type is read as JSON, so that plain `curl -d` works."""
     kind = content_type.partition(b";")[0].strip().lower()
     if kind == b"application/octet-stream":
-        return Form.BINARY
+        return binary
     return Form.LINES if kind == b"application/x-ndjson" else Form.SINGLE
 
 
 def decode(body: bytes, form: Form, max_rows: int) -> Message | ServiceError:
     """A message from a body that is binary, lines of JSON, or else JSON of any form."""
     try:
-        if form is Form.BINARY:
-            message = decode_binary(body)
-        elif form is Form.LINES:
+        if form in BINARY_FORMS:
+            return checked(decode_binary(body, form), max_rows)
+        body = without_mark(body)
+        if form is Form.LINES:
             lines = [line for line in body.split(b"\n") if line.strip()]
             message = from_items(lines, form, max_rows)
         elif body[:1] != b"{" and body.lstrip()[:1] == b"[":
@@ -38,8 +45,8 @@ def decode(body: bytes, form: Form, max_rows: int) -> Message | ServiceError:
         return refusal(error)
 
 
-def decode_frame(is_binary: bool, payload: bytes, max_rows: int) -> Message | ServiceError:
-    decoded = decode(payload, Form.BINARY if is_binary else Form.SINGLE, max_rows)
+def decode_frame(payload: bytes, form: Form, max_rows: int) -> Message | ServiceError:
+    decoded = decode(payload, form, max_rows)
     # A frame has no content type, so NDJSON shows only as text after the first object.
     if isinstance(decoded, ServiceError) and "trailing characters" in str(decoded):
         return decode(payload, Form.LINES, max_rows)
@@ -57,10 +64,5 @@ def decode_run(texts: list[bytes], max_rows: int) -> Message | None:
     if len(texts) > 1 and max(map(len, texts)) <= SHORT_BODY:
         with contextlib.suppress(KafError, ServiceError):
             run = checked(from_items(texts, Form.SINGLE, max_rows), max_rows)
-            return Message(run.form, run.count, batch_for, run.after, run.times, run.has_ids)
+            return Message(run.form, run.count, batch_for, run.after, run.has_ids)
     return None
-
-
-def decode_inputs(body: bytes, max_rows: int) -> Message:
-    message = from_object(body, only_inputs=True)
-    return checked(message, max_rows)

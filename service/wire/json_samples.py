@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import math
 import re
-from collections.abc import Iterator, Sized
+import struct
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -12,70 +14,112 @@ import numpy as np
 from kafcore import Config
 from kafcore.errors import DimensionMismatch, InvalidSample
 from kafcore.stream.rows import Batch, is_one_row, many_rows, one_row
+from kafcore.stream.times import second
 from service.errors import invalid, over_limit
 from service.wire.messages import Form, Message
 from service.wire.parsing import parse
 from service.wire.plain_columns import read_columns
 
 T = TypeVar("T")
-Number = float | None
+Value = float | bool | str | None  # kafcore knows what the text stands for
 Id = str | int | None
 
 # Decoding holds the interpreter's lock, so more than this is decoded in a thread, piece by piece.
 PIECE_BYTES = 2**18
 SHORT_BODY = 2**12
-_ROW_END = re.compile(rb"[\]}]\s*,")
+_ROW_END = re.compile(rb"]\s*,")
 _MOST_FILLED = 2**24
+_FLOAT64 = np.dtype(np.float64)
 
 
 class _Samples(msgspec.Struct, Generic[T], forbid_unknown_fields=True, gc=False):
     """One sample, or columns of them."""
 
     u: T = None  # type: ignore[assignment]
-    d: Number | list[Number] = None
-    t: Number | list[Number] = None
+    d: Value | list[Value] = None
+    t: Value | list[Value] = None
     id: Id | list[Id] = None
     after: int | None = None
 
 
 class Single(msgspec.Struct, forbid_unknown_fields=True, gc=False):
-    u: list[Number] | dict[str, Number] | Number = None
-    d: Number = None
-    t: Number = None
+    u: list[Value] | dict[str, Value] | Value = None
+    d: Value = None
+    t: Value = None
     id: Id = None
     after: int | None = None
 
+    def batch(self, config: Config) -> Batch:
+        """Plain numbers go straight into a row. `one_row` reads or refuses all else."""
+        u: Any = self.u
+        d, t, inputs = self.d, self.t, config.inputs
+        if self.id is None and not config.categories:
+            try:
+                if type(u) is dict and type(inputs) is list and len(u) == len(inputs):
+                    u = [u[name] for name in inputs]
+                elif u is None and inputs == 0:
+                    u = []
+                if type(u) is list:
+                    packed = _packer(len(u) + 1)(*u, math.nan if d is None else d)
+                    batch = Batch(np.ndarray((1, len(u) + 1), _FLOAT64, packed))
+                    if t is not None:
+                        batch.t = np.array((second(t, config.timezone),))
+                    return batch
+            except (KeyError, struct.error):
+                pass
+        return one_row(config, self.u, d, _as_id(self.id), t)
 
-_Rows = list[Number | list[Number] | dict[str, Number]]
-_Inputs = _Rows | dict[str, Number | list[Number]] | Number
+
+class _Ahead(msgspec.Struct, forbid_unknown_fields=True):
+    u: "_Inputs"
+    coverage: float | None = None
+
+
+@functools.lru_cache(256)
+def _packer(count: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{count}d").pack
+
+
+_Rows = list[Value | list[Value] | dict[str, Value]]
+_Inputs = _Rows | dict[str, Value | list[Value]] | Value
 _samples = msgspec.json.Decoder(_Samples[_Inputs])
 _single = msgspec.json.Decoder(Single)
 _outline = msgspec.json.Decoder(_Samples[msgspec.Raw])
-_inputs = msgspec.json.Decoder(_Inputs)
+_numbers = msgspec.json.Decoder(list[list[float | None]])
+_ahead = msgspec.json.Decoder(_Ahead)
 _items = msgspec.json.Decoder(list[msgspec.Raw])
 
 
-def from_object(body: bytes, only_inputs: bool = False) -> Message:
+def from_object(body: bytes) -> Message:
+    return _from_samples(_read_object(body))
+
+
+def decode_inputs(body: bytes, max_rows: int) -> Message:
     samples = _read_object(body)
+    if not (samples.d is samples.t is samples.id is samples.after is None):
+        raise invalid('predict takes only {"u": ...}; to learn, post to /samples')
+    return checked(_from_samples(samples), max_rows)
+
+
+def decode_coming_inputs(body: bytes) -> tuple[Message, Any, float | None]:
+    """A forecast's rows, as a message and as they were sent, and its coverage."""
+    ahead = parse(_ahead, body)
+    return _from_columns(_Samples(ahead.u)), ahead.u, ahead.coverage
+
+
+def _from_samples(samples: _Samples[Any]) -> Message:
     u, d, t, id = samples.u, samples.d, samples.t, samples.id
-    if only_inputs and not (d is t is id is samples.after is None):
-        raise invalid('this takes only {"u": ...}; to learn, post to /samples')
     if type(d) is list or type(id) is list or not (u is None or is_one_row(u)):
         return _from_columns(samples)
-    if isinstance(t, list):
-        raise invalid("t must be one number for one sample")
-    return from_single(samples)
+    if type(t) is list:
+        if u is None and d is None:
+            return _from_columns(samples)
+        raise invalid("t must be one time for one sample")
+    return from_single(Single(u, d, t, id, samples.after))  # type: ignore[arg-type]
 
 
-def from_single(sample: Any) -> Message:
-    u, d, t, id = sample.u, sample.d, sample.t, sample.id
-    if id is None and type(u) is list:
-        try:
-            return Message(Form.SINGLE, 1, Batch(np.array([[*u, d]], np.float64)), sample.after, t)
-        except (ValueError, TypeError):
-            raise invalid("u mixes numbers with rows") from None
-    batch = functools.partial(one_row, u=u, d=d, id=_as_id(id))
-    return Message(Form.SINGLE, 1, batch, sample.after, t, id is not None)
+def from_single(sample: Single) -> Message:
+    return Message(Form.SINGLE, 1, sample.batch, sample.after, sample.id is not None)
 
 
 def from_array(body: bytes, max_rows: int) -> Message:
@@ -109,8 +153,8 @@ def _read_in_pieces(body: bytes) -> _Samples[Any]:
     samples: _Samples[Any] = _outline.decode(body)
     if samples.u is not None:
         text = bytes(samples.u)
-        tables = [np.array(_inputs.decode(piece), np.float64) for piece in _pieces(text)]
-        samples.u = np.concatenate(tables) if tables[0].ndim == 2 else _inputs.decode(text)
+        tables = [np.array(_numbers.decode(piece), np.float64) for piece in _pieces(text)]
+        samples.u = np.concatenate(tables)
     return samples
 
 
@@ -125,21 +169,21 @@ def _pieces(rows: bytes) -> Iterator[bytes]:
 
 def _from_columns(samples: _Samples[Any]) -> Message:
     u, d, t, id = samples.u, samples.d, samples.t, samples.id
-    if isinstance(u, float):
+    if isinstance(u, float | bool | str):
         raise DimensionMismatch("u must be a list of rows when d is a list")
     if not isinstance(id, list | None):
         raise invalid("id must be a list, with an id or null for each row")
     ids = None if id is None else [_as_id(item) for item in id]
     rows = next(iter(u.values()), None) if isinstance(u, dict) else u
-    count = max(len(column) if isinstance(column, Sized) else 0 for column in (d, ids, rows))
-    if isinstance(t, list) and len(t) != count:
-        raise DimensionMismatch(f"t has {len(t)} values for {count} rows")
-    times = np.array(t, np.float64) if isinstance(t, list) else t
-    batch = functools.partial(_filled_rows, count, u, d, ids)
-    return Message(Form.COLUMNS, count, batch, samples.after, times, bool(ids))
+    count = max(
+        len(each) if isinstance(each, list | np.ndarray) else 0 for each in (d, ids, rows, t)
+    )
+    times = t if t is None or isinstance(t, list) else [t] * count
+    batch = functools.partial(_filled_rows, count, u, d, ids, times)
+    return Message(Form.COLUMNS, count, batch, samples.after, bool(ids))
 
 
-def _filled_rows(count: int, u: Any, d: Any, ids: Any, config: Config) -> Batch:
+def _filled_rows(count: int, u: Any, d: Any, ids: Any, t: Any, config: Config) -> Batch:
     """Absent inputs take no room in a message, so a small one could fill all memory."""
     if not isinstance(u, np.ndarray):
         width = _width_of(u) if config.inputs is None else config.input_count or 0
@@ -147,7 +191,7 @@ def _filled_rows(count: int, u: Any, d: Any, ids: Any, config: Config) -> Batch:
             raise InvalidSample(
                 f"{count} rows of {width} inputs are over {_MOST_FILLED} values; send fewer at once"
             )
-    return many_rows(config, u, d, ids)
+    return many_rows(config, u, d, ids, t)
 
 
 def _width_of(u: Any) -> int:
@@ -161,14 +205,14 @@ def from_items(items: list[Any], form: Form, max_rows: int) -> Message:
     try:
         rows = [_single.decode(item) for item in items]
     except (ValueError, RecursionError):
-        rows = [_as_single(item, f"row {number}: ") for number, item in enumerate(items)]
+        rows = [_as_single(item, number) for number, item in enumerate(items)]
     after = rows[0].after if rows else None
     for number, row in enumerate(rows):
         # A frame without `after` is no part of the retry before it.
         is_placed = row.after is not None or (form is Form.SINGLE and after is not None)
         if is_placed and (after is None or row.after != after + number):
-            raise invalid(f"row {number}: after does not follow from that of the first sample")
-    u: list[Any] = [[row.u] if type(row.u) is float else row.u for row in rows]
+            raise invalid("after does not follow from that of the first sample", number)
+    u: list[Any] = [[row.u] if type(row.u) in (float, bool, str) else row.u for row in rows]
     t: list[Any] = [row.t for row in rows]
     ids: list[Any] = [row.id for row in rows]
     columns = _Samples(
@@ -183,12 +227,12 @@ def from_items(items: list[Any], form: Form, max_rows: int) -> Message:
     return message
 
 
-def _as_single(item: Any, place: str) -> Any:
+def _as_single(item: Any, number: int) -> Any:
     """The slow way, which names what is wrong."""
-    row = parse(_samples, item, place)
+    row = parse(_samples, item, number)
     has_rows = type(row.u) is list and row.u and type(row.u[0]) in (list, dict)
     if has_rows or list in (type(row.d), type(row.t), type(row.id)):
-        raise invalid(f"{place}each item must be a single sample")
+        raise invalid("each item must be a single sample", number)
     return row
 
 

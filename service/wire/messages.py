@@ -4,7 +4,6 @@ import enum
 from collections.abc import Callable
 
 import msgspec
-import numpy as np
 
 from kafcore import Config
 from kafcore.compiled.arrays import Array
@@ -20,6 +19,10 @@ class Form(enum.Enum):
     ARRAY = enum.auto()
     LINES = enum.auto()
     BINARY = enum.auto()
+    NAMED_BINARY = enum.auto()  # the same message; its reply has all columns, and names them
+
+
+BINARY_FORMS = Form.BINARY, Form.NAMED_BINARY
 
 
 class Message(msgspec.Struct, gc=False):
@@ -27,7 +30,6 @@ class Message(msgspec.Struct, gc=False):
     count: int
     batch: Batch | Callable[[Config], Batch]  # the latter needs the session's inputs
     after: int | None = None
-    times: Array | float | None = None  # NaN or None: on arrival
     has_ids: bool = False
 
     def batch_for(self, config: Config) -> Batch:
@@ -36,13 +38,6 @@ class Message(msgspec.Struct, gc=False):
     def conflict(self, step: int, reason: str) -> ServiceError:
         text = f"the message follows step {self.after}, but the session is at {step} and {reason}"
         return ServiceError(409, "step_conflict", text, step=step)
-
-    def times_or(self, now: float) -> Array | float:
-        if self.times is None:
-            return now
-        if isinstance(self.times, float):
-            return self.times
-        return np.where(np.isnan(self.times), now, self.times)
 
 
 class Answer(msgspec.Struct, gc=False):
@@ -53,3 +48,8 @@ class Answer(msgspec.Struct, gc=False):
 
 
 Outcome = Answer | ServiceError
+
+
+def failure(outcome: Outcome) -> ServiceError | None:
+    """The outcome, if it is an error that no message may follow."""
+    return outcome if isinstance(outcome, ServiceError) and outcome.is_final else None

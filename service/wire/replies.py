@@ -1,25 +1,29 @@
 """From results to bytes, in the form that the message came in."""
 
+import functools
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import orjson
 
-from kafcore.stream.results import as_columns
+from kafcore.compiled.arrays import Array
+from kafcore.stream.layout import COLUMNS, Column
 from service.wire.binary import encode_binary
-from service.wire.messages import Answer, Form, Message
+from service.wire.messages import BINARY_FORMS, Answer, Form, Message
 
-_PIECE_ROWS = 4096  # each call into C holds the interpreter's lock
+_PIECE_ROWS, _PIECE_NUMBERS = 4096, 2**15  # each call into C holds the interpreter's lock
 _QUICK_ROWS = 2000
 
 
 def is_long(message: Message) -> bool:
     """Whether encoding the reply would hold up the event loop."""
-    return message.count > _QUICK_ROWS * (50 if message.form is Form.BINARY else 1)
+    return message.count > _QUICK_ROWS * (50 if message.form in BINARY_FORMS else 1)
 
 
 def media_type(form: Form) -> bytes:
-    if form is Form.BINARY:
+    if form in BINARY_FORMS:
         return b"application/octet-stream"
     return b"application/x-ndjson" if form is Form.LINES else b"application/json"
 
@@ -29,40 +33,79 @@ def to_json(value: Any) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
+def json_pieces(value: Any) -> Iterator[bytes]:
+    """`to_json` for objects that hold large arrays, in pieces that are each quick to make."""
+    if isinstance(value, dict) and value:
+        for number, (key, item) in enumerate(value.items()):
+            yield (b"," if number else b"{") + to_json(key) + b":"
+            yield from json_pieces(item)
+        yield b"}"
+    elif isinstance(value, np.ndarray) and value.size > _PIECE_NUMBERS:
+        rows = max(1, _PIECE_NUMBERS * len(value) // value.size)
+        for start in range(0, len(value), rows):
+            yield (b"," if start else b"[") + to_json(value[start : start + rows])[1:-1]
+        yield b"]"
+    else:
+        yield to_json(value)
+
+
 def encode(answer: Answer, form: Form) -> bytes:
     if form is Form.SINGLE:
         return orjson.dumps(as_object(answer))
-    if form is Form.BINARY:
-        return encode_binary(answer)
+    if form in BINARY_FORMS:
+        return encode_binary(answer, form)
     if form is Form.COLUMNS:
-        pairs = as_columns(answer.columns[:-1], answer.results).items()
-        fields = b"".join(b',"%b":%b' % (name.encode(), to_json(column)) for name, column in pairs)
-        return b'{"step":%d%b}' % (answer.step, fields)
+        columns = {
+            name: plain_column(column, answer.results[:, place])
+            for name, place, column in reply_columns(answer.columns)
+            if not column.is_rare or answer.results[:, place].any()
+        }
+        reply = {"step": answer.step} | columns
+        return to_json(reply) if len(answer.results) < _PIECE_ROWS else b"".join(json_pieces(reply))
     replies = encode_each(answer)
     if form is Form.LINES:
         return b"".join(reply + b"\n" for reply in replies)
     return b"[%b]" % b",".join(replies)
 
 
+@functools.cache
+def reply_columns(columns: tuple[str, ...]) -> list[tuple[str, int, Column]]:
+    """Those that a JSON reply can have, each with its place among the results."""
+    return [(name, j, COLUMNS[name]) for j, name in enumerate(columns) if COLUMNS[name].in_reply]
+
+
+def plain_column(column: Column, values: Array) -> Any:
+    """Results as `to_json` takes them. A flag or a word that was never computed is unset."""
+    if column.kind is float:
+        return values.copy()
+    typed = column.typed(np.fmax(values, 0))
+    return typed.tolist() if column.words else typed
+
+
+def as_object(answer: Answer, row: int = 0) -> dict[str, Any]:
+    """The reply to a single sample."""
+    values = answer.results[row].tolist()
+    reply: dict[str, Any] = {"step": answer.step - len(answer.results) + row + 1}
+    for name, place, column in reply_columns(answer.columns):
+        if column.kind is float:
+            reply[name] = values[place]
+        elif values[place] or not column.is_rare:
+            reply[name] = column.plain(values[place])
+    return reply
+
+
 def encode_each(answer: Answer) -> list[bytes]:
     """A single sample's reply for each row, cut from the columns' JSON, which is quicker."""
-    step, columns, results = answer.step, answer.columns, answer.results
-    template = ('{"step":%d' + "".join(f',"{name}":%b' for name in columns[:-1]) + "}").encode()
+    results, shown = answer.results, reply_columns(answer.columns)
+    usual = [(name, place, column) for name, place, column in shown if not column.is_rare]
+    template = ('{"step":%d' + "".join(f',"{name}":%b' for name, _, _ in usual) + "}").encode()
     replies = []
     for start in range(0, len(results), _PIECE_ROWS):
-        piece = as_columns(columns[:-1], results[start : start + _PIECE_ROWS])
-        texts = [to_json(column)[1:-1].split(b",") for column in piece.values()]
-        steps = itertools.count(step - len(results) + start + 1)
+        piece = results[start : start + _PIECE_ROWS]
+        texts = [to_json(plain_column(each, piece[:, j]))[1:-1].split(b",") for _, j, each in usual]
+        steps = itertools.count(answer.step - len(results) + start + 1)
         replies += [template % row for row in zip(steps, *texts, strict=False)]
+    for _, place, column in shown:
+        for row in np.flatnonzero(results[:, place]).tolist() if column.is_rare else ():
+            replies[row] = orjson.dumps(as_object(answer, row))
     return replies
-
-
-def as_object(answer: Answer) -> dict[str, Any]:
-    """The reply to a single sample."""
-    step, columns, row = answer.step, answer.columns, answer.results.tolist()[0]
-    reply: dict[str, Any] = {"step": step, "y": row[0], "e": row[1]}
-    if len(row) > 3:
-        reply.update(zip(columns[2:-1], row[2:-1], strict=True))
-        if "outlier" in reply:
-            reply["outlier"] = reply["outlier"] == 1
-    return reply

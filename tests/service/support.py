@@ -17,6 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import ConnectionClosed
 
 from kafcore import Stream
+from kafcore.stream.layout import COLUMNS
 
 QKLMS = {"algorithm": "qklms", "params": {"sigma": 1.0, "radius": 0.3, "max_size": 64}}
 FORMATS = "single", "columns", "array", "lines", "binary"
@@ -39,40 +40,51 @@ def plain(values):
     return np.where(np.isnan(values), None, values).tolist()
 
 
-def encode(form, rows, after=None):
+def encode(form, rows, after=None, t=None):
     if form == "binary":
+        rows = rows if t is None else np.column_stack([t, rows])
         return struct.pack("<qq", -1 if after is None else after, rows.shape[1]) + rows.tobytes()
     first = {} if after is None else {"after": after}
     if form == "columns":
+        first |= {} if t is None else {"t": list(t)}
         return json.dumps({"u": plain(rows[:, :-1]), "d": plain(rows[:, -1])} | first)
     items = [{"u": row[:-1], "d": row[-1]} for row in plain(rows)]
     items[0] |= first
+    for item, moment in zip(items, () if t is None else t, strict=False):
+        item["t"] = moment
     return json.dumps(items) if form == "array" else "\n".join(map(json.dumps, items))
 
 
-def decode(form, reply):
-    """A reply of any form as columns, or else the error body."""
+def decode(form, reply, names=("y", "e")):
+    """A reply of any form as columns, or else the error body. `names` are a binary one's."""
     if isinstance(reply, bytes):
         step, count = struct.unpack_from("<qq", reply)
         table = np.frombuffer(reply, offset=16).reshape(-1, count)
-        names = ["y", "e"] + ["next"] * (count in (3, 6)) + ["lower", "upper", "outlier"]
-        return {"step": step} | dict(zip(names[:count], plain(table.T), strict=True))
+        return {"step": step} | dict(zip(names, plain(table.T), strict=True))
     items = [json.loads(line) for line in reply.splitlines()]
     if form == "columns" or "error" in items[0]:
         return items[0]
     items = items[0] if form == "array" else items
     last = items[-1]["step"]
     assert [item["step"] for item in items] == list(range(last - len(items) + 1, last + 1))
-    return {key: [item[key] for item in items] for key in items[0]} | {"step": last}
+    keys = {key for item in items for key in item}
+    return {key: [item.get(key) for item in items] for key in keys} | {"step": last}
 
 
 class Twin(Stream):
     """The stream that a session must equal."""
 
-    def reply(self, rows, ids=None):
-        result = self.run(rows[:, :-1], rows[:, -1], ids=ids)
-        columns = {key: plain(getattr(result, key)) for key in self.columns if key != "size"}
-        return {"step": result.step} | columns
+    def reply(self, rows, ids=None, t=None, form="binary"):
+        """The columns of a reply. For most configs, those of every form are the same."""
+        result = self.run(rows[:, :-1], rows[:, -1], ids=ids, t=t)
+        reply = {"step": result.step}
+        for name in self.columns:
+            column, values = COLUMNS[name], getattr(result, name)
+            if column.in_binary if form == "binary" else column.in_reply:
+                values = values.tolist() if column.words else plain(values)
+                if not column.is_rare or any(values):
+                    reply[name] = values
+        return reply
 
 
 class Session:
@@ -96,13 +108,13 @@ class Session:
     def post(self, message):
         return self.call("POST", "/samples", message)
 
-    def send(self, rows, after=None, way=("http", "binary")):
+    def send(self, rows, after=None, way=("http", "binary"), t=None):
         transport, form = way
-        body = encode(form, rows, after)
+        body = encode(form, rows, after, t)
         if transport == "socket":
             with self.socket() as socket:
                 socket.send(body)
-                return decode(form, socket.recv(60))
+                return self.decode(form, socket.recv(60))
         if transport == "gateway":
             reply = self.server.http.post("/v1/samples", content=f'{{"{self.name}": {body}}}')
             return decode(form, json.dumps(reply.json()[self.name]))
@@ -111,10 +123,17 @@ class Session:
             with self.connection() as (link, read):
                 link.sendall(self.packet(body, headers or {}))
                 _, kind, content = read()
-            return decode(form, content if kind == BINARY["content-type"] else content.decode())
+            return self.decode(
+                form, content if kind == BINARY["content-type"] else content.decode()
+            )
         reply = self.request("POST", "/samples", content=body, headers=headers)
-        is_binary = reply.headers["content-type"] == BINARY["content-type"]
-        return decode(form, reply.content if is_binary else reply.text)
+        if names := reply.headers.get("kafserve-columns"):
+            return decode(form, reply.content, names.split(","))
+        return decode(form, reply.text)
+
+    def decode(self, form, reply):
+        names = self.call("GET")["binary_columns"] if isinstance(reply, bytes) else ()
+        return decode(form, reply, names)
 
     def packet(self, body, headers=()):
         """A request in one piece, which takes the server's shortcut. httpx sends two."""

@@ -1,6 +1,7 @@
 """Without a key only this machine's programs get in; with one, only those who hold it."""
 
 import json
+import re
 import shutil
 import ssl
 import stat
@@ -42,8 +43,8 @@ def locked(tmp_path_factory):
 def operations(server):
     """Each method and path with data, from the OpenAPI document, for the session `pump`."""
     for path, methods in server.http.get("/openapi.json").json()["paths"].items():
-        if not path.startswith("/health/"):
-            yield from ((method, path.format(name="pump", tag="pump")) for method in methods)
+        if not path.startswith(("/health", "/ping")):
+            yield from ((method, re.sub(r"\{.*?\}", "pump", path)) for method in methods)
 
 
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST:8000", "127.0.0.1", "[::1]:8000"])
@@ -87,11 +88,14 @@ def test_every_route_with_data_needs_the_key(locked, sent):
 def test_the_reading_key_only_reads(locked):
     for method, path in operations(locked):
         response = locked.http.request(method, path, headers=bearer(READ_KEY), content="{}")
-        if method == "get" or path.endswith("/predict"):
-            assert response.status_code == 200, path
+        if method == "get" or path.endswith(("/predict", "/forecast")):
+            assert response.status_code not in (401, 403), path
         else:
             assert_refused(response, 403, "read_only")
     pump = Session(locked, "pump")
+    assert pump.request("POST", "/predict", {}, headers=bearer(READ_KEY)).status_code == 200
+    device = locked.http.post("/v1/sources/plugs/predict", json={}, headers=bearer(READ_KEY))
+    assert_refused(device, 403, "read_only")
     assert denial(pump, additional_headers=bearer(READ_KEY)) == (403, "read_only")
     with pump.socket("watch", additional_headers=bearer(READ_KEY)) as watcher:
         step = pump.post({"d": 1})["step"]

@@ -27,10 +27,10 @@ MANY_ROWS = "[1.5, 2.5], " * 30_000
 MESSAGES = [
     ("", *UNREADABLE, "JSON"),
     *(
-        (json.dumps({"u": [[1.5, 2.5]] * 500 + [[1, bad]], "d": [1] * 501}), *INVALID, "row 500")
-        for bad in (True, False, "2", [2])
+        (json.dumps({"u": [[1.5, 2.5]] * 500 + [[1, bad]], "d": [1] * 501}), *kind, "row 500")
+        for bad, kind in (("two", BAD_SAMPLE), ([2], INVALID))
     ),
-    (json.dumps({"u": [[1.5, 2.5]] * 501, "d": [1] * 500 + ["1"]}), *INVALID, "row 500"),
+    (json.dumps({"u": [[1.5, 2.5]] * 501, "d": [1] * 500 + ["one"]}), *BAD_SAMPLE, "row 500"),
     (json.dumps({"u": [[1.5, 2.5]] * 500, "d": [1] * 500, "after": 1.0}), *INVALID, "after"),
     ('{"u": [1, 2], "d": 3', *UNREADABLE, "JSON"),
     ('{"u": [1, NaN], "d": 3}', *UNREADABLE, "NaN"),
@@ -39,18 +39,20 @@ MESSAGES = [
     ("[" * 100_000, *UNREADABLE, "nested"),
     ('{"u": [1, 1e999], "d": 3}', *INVALID, "out of range"),
     ('{"u": [[1, 2], [1, 1e999]], "d": [3, 4]}', *INVALID, "row 1"),
-    (f'{{"u": [{MANY_ROWS}[1, "2"]]}}', *INVALID, "row 30000"),
+    (f'{{"u": [{MANY_ROWS}[1, "two"]]}}', *BAD_SAMPLE, "row 30000"),
     (f'{{"u": [{MANY_ROWS}[1]]}}', *MISMATCH, "row 30000"),
     ('{"u": [[1, 2], [1, 1e200]], "d": [3, 4]}', *BAD_SAMPLE, "row 1"),
-    ('{"u": [1, "2"], "d": 3}', *INVALID, "u[1]"),
-    ('{"u": [1, 2], "d": true}', *INVALID, "d"),
-    ('{"u": [1, [2]], "d": 3}', *INVALID, "mixes"),
+    ('{"u": [1, "two"], "d": 3}', *BAD_SAMPLE, "input 'temp'"),
+    ('{"u": [1, 2], "d": "high"}', *BAD_SAMPLE, "d"),
+    ('{"u": [1, [2]], "d": 3}', *BAD_SAMPLE, "input 'temp'"),
     (f'{{"u": {DEEP}}}', *INVALID, "u"),
     ('{"u": [1, 2], "afer": 3}', *INVALID, "did you mean 'after'"),
     ('{"u": [1, 2], "after": -1}', *INVALID, "after"),
     ('{"u": [1, 2], "after": 1.5}', *INVALID, "after"),
     (f'{{"u": [1, 2], "after": {10**30}}}', *INVALID, "after"),
-    ('{"u": [1, 2], "t": "noon"}', *INVALID, "t"),
+    ('{"u": [1, 2], "t": "noon"}', *BAD_SAMPLE, "RFC 3339"),
+    ('{"u": [[1, 2], [1, 2]], "t": [1, "noon"]}', *BAD_SAMPLE, "row 1"),
+    (struct.pack("<qq8d", -1, 4, 1, 1, 2, 3, np.inf, 1, 2, 3), *BAD_SAMPLE, "row 1"),
     ('{"u": [1, 2], "t": [1]}', *INVALID, "t"),
     ("3", *INVALID, "object"),
     ("null", *INVALID, "object"),
@@ -107,6 +109,8 @@ def test_bad_messages(trained, body, status, code, cause):
     headers = BINARY if isinstance(body, bytes) else LINES if "\n" in body else None
     response = trained.request("POST", "/samples", content=body, headers=headers)
     assert_refused(response, status, code, cause)
+    if cause.startswith("row "):
+        assert response.json()["error"]["row"] == int(cause[4:])
     with trained.socket() as socket:
         for _ in range(2):  # the socket stays open
             socket.send(body)
@@ -141,7 +145,7 @@ def test_bad_predictions(trained, body, status, code, cause):
         ('{"coverage": 90}', "coverage"),
         ('{"lags": [1, 0]}', "lags"),
         ('{"inputs": ["a", "a"]}', "repeated"),
-        ('{"inputs": 0}', "lags"),
+        ('{"algorithm": "qklms", "inputs": 0}', "lags"),
         ('{"durable": "no"}', "durable"),
     ],
 )
@@ -183,6 +187,8 @@ def test_unreadable_documents(trained, method, route, key, value):
         (f"/history?after={10**30}", "invalid_request", "after"),
         ("/forecast?steps=0", "invalid_request", "steps"),
         ("/forecast?steps=NaN", "invalid_request", "steps"),
+        ("/forecast?step=3", "invalid_request", "did you mean 'steps'"),
+        ("?limit=3", "invalid_request", "unknown query parameter"),
         ("/forecast", "invalid_config", "lags"),
     ],
 )
@@ -201,12 +207,12 @@ def test_bad_gateway_bodies(server, body, status, code):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        ({"format": 2}, "format 2"),
+        ({"format": 3}, "format 3"),
         ({"config": {"algorithm": "nothing"}}, "config"),
         ({"step": -1}, "step"),
         ({"size": 1}, "shape"),
         ({"state": {"dictionary": [["a"]]}}, "state."),
-        ({"running": None}, "running"),
+        ({"metrics": None}, "metrics"),
         ({"pending": {"ids": [1], "rows": []}}, "pending.ids"),
     ],
 )
@@ -228,7 +234,7 @@ def test_a_refused_first_message_does_not_fix_the_inputs(session):
 
 def test_a_ragged_row_beside_an_absent_one_is_refused_as_a_first_message(session):
     response = session.create().request("POST", "/samples", [{"u": [1, [2]]}, {"d": 1}])
-    assert_refused(response, *BAD_SAMPLE, "only numbers")
+    assert_refused(response, *MISMATCH, "row 1")
 
 
 def test_a_diverging_batch_is_taken_back_alone(session):

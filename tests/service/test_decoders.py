@@ -58,7 +58,7 @@ def outcomes(body, form):
             yield refusal(error).status
         else:
             assert len(batch.rows) == message.count == len(batch.ids or batch.rows)
-            assert np.shape(message.times_or(0.0)) in [(), (message.count,)]
+            assert batch.t is None or batch.t.shape == (message.count,)
             assert batch.rows.flags.c_contiguous
             yield batch.rows.tobytes()
 

@@ -77,12 +77,12 @@ def test_retries_of_named_inputs_and_late_labels(session):
 def test_a_pipeline_resent_from_earlier_on(session):
     twin, parts = Twin(CONFIG), samples(3000).reshape(1500, 2, 3)
     expected = [twin.reply(part) for part in parts]
-    session.create(CONFIG)
+    names = session.create(CONFIG).call("GET")["binary_columns"]
     for start, stop in (0, 1200), (100, 1500):
         with session.socket(max_queue=None) as socket:
             for number in range(start, stop):
                 socket.send(encode("binary", parts[number], 2 * number))
-            assert [decode("binary", socket.recv(60)) for _ in parts[start:stop]] == (
+            assert [decode("binary", socket.recv(60), names) for _ in parts[start:stop]] == (
                 expected[start:stop]
             )
     assert session.snapshot() == twin.snapshot()

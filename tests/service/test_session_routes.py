@@ -16,6 +16,8 @@ def test_a_new_session_has_its_defaults_filled_in(session):
     assert view == session.call("GET")
     assert began <= view.pop("updated_at") <= time.time()
     expected = {"config": twin.config.model_dump(), "metrics": twin.metrics}
+    expected |= {"columns": ["y", "e", "ignored"], "binary_columns": ["y", "e"]}
+    expected |= {"latest_t": None, "cycles": [], "relevance": None}
     assert view == expected | {"name": session.name, "step": 0, "size": 0}
 
 

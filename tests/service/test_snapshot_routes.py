@@ -54,13 +54,15 @@ def test_keeping_rolling_back_and_discarding(session):
 
     assert session.call("POST", "/snapshots/good/restore")["step"] == 10
     assert tags(session) == [("good", 10), ("before-restore", 15)]
+    session.call("PATCH", json={"learning": True})
     assert session.send(samples(8, seed=1), after=10) == twin.reply(samples(8, seed=1))
     assert session.history()["step"] == list(range(11, 19))
 
+    session.call("PATCH", json={"learning": False})
     session.call("POST", "/snapshots/before-restore/restore")
     assert session.snapshot() == late
     assert session.request("DELETE", "/snapshots/good").status_code == 204
-    assert tags(session) == [("before-restore", 18)]
+    assert tags(session) == [("before-restore.1", 15), ("before-restore", 18)]
     for method, route in ("GET", ""), ("DELETE", ""), ("POST", "/restore"):
         assert_refused(
             session.request(method, "/snapshots/good" + route), 404, "snapshot_not_found"

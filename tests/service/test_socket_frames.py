@@ -85,11 +85,19 @@ def test_an_oversized_frame_is_refused_from_its_header(client):
     assert_error(client.reply(), "too_large")
 
 
-@pytest.mark.parametrize("payload", [b"", b'{"id": "\xff"}', b'{"\xff": 1}', b"\xff"])
+@pytest.mark.parametrize("payload", ["", '{"é": 1}', "é"])
 def test_an_empty_or_garbled_text_is_answered(client, payload):
     client.send(frame(payload), frame(SAMPLE))
     assert client.reply()["error"]["code"] in ("unreadable", "invalid_request")
     assert client.reply()["step"] == 1
+
+
+@pytest.mark.parametrize("cuts", [[], [3]])
+@pytest.mark.parametrize("payload", [b'{"id": "\xff"}', b'{"u": [1], "id": "\xc3"}'])
+def test_text_that_is_not_utf_8_closes_the_socket(session, client, payload, cuts):
+    client.send(fragments(payload, Opcode.TEXT, cuts), frame(SAMPLE))
+    assert client.until_closed() == ([], 1007)
+    assert session.post(json.loads(SAMPLE))["step"] == 1
 
 
 @pytest.mark.parametrize(

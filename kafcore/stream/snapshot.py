@@ -1,1 +1,0 @@
-from kafcore.snapshot import read_config as read_config
