@@ -88,12 +88,12 @@ def test_no_change_is_offered_until_the_key_is_known_to_allow_it(locked, name, v
     expect(page.get_by_text("Read-only")).to_be_visible()
 
 
-def test_a_key_that_no_subprotocol_can_carry_falls_back_to_polling(start_server, visit):
-    server = start_server(api_key="base64/key==")
+def test_a_key_of_any_characters_opens_the_socket(start_server, visit):
+    server = start_server(api_key="base64/key==???>>>")
     create(server, "boiler", 30)
     page = visit(f"{server.url}/#boiler")
     unlock(page, server.key)
-    expect(page.locator("#link")).to_have_text("Polling")
+    expect(page.locator("#link")).to_have_text("Live")
     send(server, "boiler", [20])
     expect_charted(page, 31)
 

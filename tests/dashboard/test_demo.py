@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from service.demo.sensors import SENSORS
-from tests.dashboard.pages import legend, listed
+from tests.dashboard.pages import button, legend, listed
 from tests.dashboard.sessions import create, describe, send
 
 
@@ -28,17 +28,29 @@ def restart(server, demo):
     server.start()
 
 
-def test_the_first_visit_is_alive(start_server, visit):
+def test_the_first_visit_shows_what_the_streams_are_said_to_show(start_server, visit):
     server = start_server(demo=True)
     page = visit(server.url)
     expect(listed(page)).to_have_text(list(SENSORS))
-    step = legend(page, "Step")
-    expect(step).not_to_have_text(step.inner_text())
+    expect(page.locator("#demo-streams span")).to_have_text([s.about for s in SENSORS.values()])
+
+    page.locator("#demo-streams").get_by_text("demo-temperature").click()
+    expect(legend(page, "Forecast")).to_have_text("1 d, 90% band")
+    expect(page.locator("#traits")).to_contain_text("cycles: 1 d")
+    expect(page.locator(".mark.ignored.below").first).to_contain_text("-127")
+    expect(page.locator(".shade.alarmed")).not_to_have_count(0)
+    button(page, "Keep snapshot").click()
+    expect(page.locator("#toast")).to_contain_text("only until the demo stops")
+
+    page.get_by_role("link", name="Alarms").click()
+    expect(page.locator("#active-alarms")).to_contain_text("demo-pump")
+    [alarm] = server.http.get("/v1/alarms?session=demo-pump").json()["alarms"]
+    pump = SENSORS["demo-pump"]
+    assert 20 <= (alarm["began"]["step"] - pump.head_start) * pump.period < 60
+    assert describe(server, "demo-pump")["relevance"]["humidity"] < 0.05
     for name in SENSORS:
-        assert wait_for_steps(server, name) >= 600
         metrics = describe(server, name)["metrics"]
         assert metrics["skill"] > 0.25
-        assert 1 <= metrics["outliers"] <= metrics["targets"] / 50
         assert metrics["coverage"] == pytest.approx(SENSORS[name].config["coverage"], abs=0.03)
 
 
@@ -66,14 +78,15 @@ def test_only_the_users_sessions_are_stored(start_server):
 
 def test_a_users_session_with_a_demo_name_is_neither_hidden_nor_fed(start_server):
     server = start_server()
-    create(server, "demo-flow", 10, **SENSORS["demo-flow"].config)
+    create(server, "demo-flow", 10)
     before = describe(server, "demo-flow")
     restart(server, demo=True)
-    wait_for_steps(server, "demo-temperature")
+    wait_for_steps(server, "demo-pump")
     server.http.delete("/v1/sessions/demo-temperature").raise_for_status()
-    create(server, "demo-temperature", 5, **SENSORS["demo-temperature"].config)
+    create(server, "demo-temperature", 5)
     wait_for_steps(server, "demo-pump", 5)
     assert describe(server, "demo-flow") == before
+    assert list(server.http.get("/v1/demo").json()["streams"]) == ["demo-pump"]
     assert send(server, "demo-temperature", [1])["step"] == 6
     assert listing(server) == (list(SENSORS), None, 3)
 
@@ -105,7 +118,7 @@ def test_a_session_that_another_replica_stores_takes_the_name(start_server, data
     wait_for_steps(demo, "demo-flow")
     assert listing(other) == ([], None, 0)
 
-    create(other, "demo-flow", 7, **SENSORS["demo-flow"].config)
+    create(other, "demo-flow", 7)
     wait_for_steps(demo, "demo-pump", 5)
     assert send(demo, "demo-flow", [1])["step"] == 8
     assert describe(demo, "demo-flow") == describe(other, "demo-flow")

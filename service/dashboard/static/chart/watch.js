@@ -35,7 +35,7 @@ export async function watch(name, signal, onTrace, onLink) {
         trace = await caughtUp(name, trace);
         if (signal.aborted) return;
         onTrace(trace);
-        // Where a proxy or the key's characters rule out a socket, the outer loop polls instead.
+        // Where a proxy rules out a socket, the outer loop polls instead.
         onLink(link ? "Live" : "Polling");
         for (let columns; (columns = await link?.next()) && trace.append(columns);) onTrace(trace);
         if (link?.isOpen()) await sleep(REST_MS);

@@ -36,11 +36,12 @@ export function checked(pathOf, name) {
   return pathOf(name);
 }
 
+/** Headers and base64 hold bytes, and the service reads those as UTF-8. */
+const utf8 = (text) => String.fromCharCode(...new TextEncoder().encode(text));
+
 /** The response, if it is a success. Otherwise throws an ApiError. */
 export async function request(method, path, { body, signal, secret = key.get() } = {}) {
-  // A header holds bytes, and the service reads them as UTF-8.
-  const bytes = secret && String.fromCharCode(...new TextEncoder().encode(secret));
-  const headers = bytes ? { Authorization: `Bearer ${bytes}` } : {};
+  const headers = secret ? { Authorization: `Bearer ${utf8(secret)}` } : {};
   const unreachable = { code: "unreachable", message: "the service cannot be reached" };
   const response = await fetch(path, { method, headers, body, signal, cache: "no-store" }).catch(
     () => {
@@ -84,7 +85,12 @@ export async function mayWrite(secret) {
 export function openWatch(name) {
   const url = new URL(`${sessionPath(name)}/watch`, document.baseURI);
   url.protocol = url.protocol.replace("http", "ws");
-  return new WebSocket(url, key.get() ? ["kafserve", `bearer.${key.get()}`] : []);
+  if (!key.get()) return new WebSocket(url);
+  const base64url = btoa(utf8(key.get())).replace(
+    /[+/=]/g,
+    (c) => ({ "+": "-", "/": "_" })[c] ?? "",
+  );
+  return new WebSocket(url, ["kafserve", `bearer64.${base64url}`]);
 }
 
 /** A command to paste into a shell. It names the key's variable, never the key. */

@@ -1,7 +1,7 @@
 // The first screen: is anything wrong?
 
 import { linkTo } from "../lib/address.js";
-import { absent, curl, read, sessionPath } from "../lib/api.js";
+import { curl, read, sessionPath } from "../lib/api.js";
 import { byId, element, setText, syncChildren } from "../lib/dom.js";
 import { count, plural } from "../lib/numbers.js";
 import { readAlarms, showAlarms } from "./alarms.js";
@@ -43,7 +43,7 @@ export function showUnknown() {
 export async function showOverview(active, sessions) {
   const [recent, demo] = await Promise.all([
     readAlarms({ active: false, limit: RECENT }),
-    read("v1/demo").catch(absent({ streams: {} })),
+    read("v1/demo"),
   ]);
   const isEmpty = !sessions && !recent.alarms.length;
   [byId("welcome").hidden, byId("alarms").hidden] = [!isEmpty, isEmpty];
