@@ -20,7 +20,7 @@ import pandas as pd
 
 from benchmarks.detection_cases import NOISES, Series, drifts, faults
 from kafcore import Stream
-from kafcore.stream.alarms import baseline, features, unusual
+from kafcore.stream.alarms import baseline, features, lulls, unusual
 
 BASELINE = 400
 # How to switch off each part of `departure`.
@@ -28,7 +28,7 @@ DEPARTURE_PARTS = {
     "kernel": (baseline, "_KERNEL_RIDGES", ()),
     "smoothed inputs": (features, "_MOST_SMOOTHED", 0),
     "time of day": (baseline, "HARMONICS", 0),
-    "preferring simpler models": (baseline, "_WORTHWHILE", 1.0),
+    "preferring simpler models": (baseline, "_WORTHWHILE_WITH_INPUTS", 1.0),
     "room for wandering": (baseline, "_WANDERING", 0),
     "noise level": (baseline, "_UNREST_LIMIT", 1e9),
 }
@@ -111,7 +111,7 @@ def quality(algorithm: str, folder: Path | None) -> Iterator[tuple[str, object]]
         yield f"SKAB, {len(skab)} runs", skab_score(algorithm, skab)
     yield "made-up faults, scored as NAB", nab_score(algorithm, faults())
     for name, row in drift_rows(algorithm).items():
-        yield f"drift held from row: {name}", row
+        yield f"alarm held from row: {name}", row
 
 
 def noise(algorithm: str, folder: Path | None) -> Iterator[tuple[str, object]]:
@@ -132,10 +132,11 @@ def parts(algorithm: str, folder: Path | None) -> Iterator[tuple[str, object]]:
     def without(unwanted: str) -> Callable[[str, int], float]:
         return lambda signal, span: 1e9 if signal == unwanted else floor(signal, span)
 
-    for signal in "nothing", *unusual.SPANS:
-        with patch.object(unusual, "_floor", without(signal)):
+    changes = {name: (unusual, "_floor", without(name)) for name in ("nothing", *unusual.SPANS)}
+    for name, change in (changes | {"lulls": (lulls.Lull, "bursts", -1e18)}).items():
+        with patch.object(*change, create=True):
             scores = [nab_score("nlms", each) for each in (nab, made_up) if each]
-        yield f"unusual without {signal}", "NAB " * bool(nab) + "; made-up ".join(scores)
+        yield f"unusual without {name}", "NAB " * bool(nab) + "; made-up ".join(scores)
     for name, change in ({"nothing": None} | DEPARTURE_PARTS).items():
         with patch.object(*change) if change else nullcontext():
             scores = [skab_score("nlms", skab)] if skab else []

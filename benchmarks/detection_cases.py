@@ -74,7 +74,8 @@ def drifts() -> dict[str, tuple[Series, int]]:
         "sluggish": (10 * lagged(slow, 0.9), slow[:, None], None, 400),
     }
     drift = np.clip((row - 5000) / 100, 0, None)
+    noisier = rng.normal(size=len(row)) * np.where(row < 5000, 1, 4)
     return {
         name: (Series(d + rng.normal(size=len(row)) + drift, inputs, t, [(5000, 5999)]), held)
         for name, (d, inputs, t, held) in plants.items()
-    }
+    } | {"noise ×4, no drift": (Series(noisier, windows=[(5000, 5999)]), 400)}

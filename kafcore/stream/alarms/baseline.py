@@ -17,9 +17,11 @@ from kafcore.stream.times import DAY
 _FOLDS = 4
 _FAMILIAR = 1.5  # times the baseline's usual distance from the nearest centre
 _RIDGES, _KERNEL_RIDGES = (1.0, 0.1, 1e-3), (1e-3, 1e-5)
-_WORTHWHILE = 0.8  # the share of a simpler model's error that one must get below
-_LIMIT, _UNREST_LIMIT = 4.5, 1.25  # standard deviations
-_WANDERING = 15  # independent readings at which the limit is four times as wide
+# The share of a simpler model's error that one must get below. Inputs are asked for more, as two
+# sensors that drift through a short baseline seem related by chance.
+_WORTHWHILE, _WORTHWHILE_WITH_INPUTS = 0.8, 0.6
+_LIMIT, _UNREST_LIMIT = 4.4, 1.25  # standard deviations
+_WANDERING = 22  # independent readings at which the limit is four times as wide
 _ROUNDING, _TINY = 1e-9, 1e-150
 
 
@@ -34,7 +36,8 @@ def fit(state: Departure) -> None:
     design = np.column_stack([np.ones(len(z)), waves, z, similarity])
     level = float(np.median(d))
     widths = [waves.shape[1], z.shape[1], len(centres)]
-    fitted, misses = _best_model(design, d - level, widths)
+    worthwhile = _WORTHWHILE_WITH_INPUTS if len(state.features.chosen) else _WORTHWHILE
+    fitted, misses = _best_model(design, d - level, widths, worthwhile)
     offset, harmonics, weights, alpha = np.split(fitted, np.cumsum([1, *widths[:-1]]))
 
     held, terms = state.fit[0], state.terms
@@ -97,7 +100,9 @@ def _candidates(waves: int, features: int, centres: int) -> Iterator[tuple[int, 
         yield 2 + bool(waves), np.repeat([0, slight, ridge], [1, waves + features, centres])
 
 
-def _best_model(design: Array, d: Array, widths: list[int]) -> tuple[Array, Array]:
+def _best_model(
+    design: Array, d: Array, widths: list[int], worthwhile: float
+) -> tuple[Array, Array]:
     """The weights of the model that best predicts each stretch from the others, and its misses."""
     edges = np.linspace(0, len(d), _FOLDS + 1).astype(int)
     folds = [slice(*pair) for pair in itertools.pairwise(edges)]
@@ -112,7 +117,7 @@ def _best_model(design: Array, d: Array, widths: list[int]) -> tuple[Array, Arra
         *partial, weights = np.linalg.solve(penalised, moments[:, :used, None])[..., 0]
         expected = [design[fold, :used] @ w for fold, w in zip(folds, partial, strict=True)]
         misses = d - np.concatenate(expected)
-        tried.append((_rms(misses) / _WORTHWHILE**rank, weights, misses))
+        tried.append((_rms(misses) / worthwhile**rank, weights, misses))
     _, weights, misses = min(tried, key=lambda model: model[0])
     return np.pad(weights, (0, design.shape[1] - len(weights))), misses
 

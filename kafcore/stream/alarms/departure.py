@@ -14,12 +14,12 @@ from kafcore.filters.base import DIVERGED, within_reach
 from kafcore.stream.alarms.features import Features, gather
 from kafcore.stream.times import DAY
 
-SPAN, UNREST_SPAN = 10, 32  # readings over which the miss, and its changes, are smoothed
+SPAN, UNREST_SPAN = 5, 32  # readings over which the miss, and its changes, are smoothed
 CENTRES, HARMONICS = 48, 4
 _KEPT_NUMBERS, _MOST_ROWS = 5600, 1024
 _RUN = 16  # consecutive rows kept at a time, from a baseline too long to keep whole
 _HIGHEST = 3.0  # the most that a reading counts for, so that a spike alone is no departure
-_END = 0.5  # the score below which an alarm ends
+_END = 0.4  # the score below which an alarm ends
 _UNKNOWN = 3.0  # standard deviations by which a missing input may be off
 
 

@@ -34,10 +34,13 @@ class Profile(NamedTuple):
 
 
 @compiled
-def off_profile(profile: Profile, t: float, d: float) -> float:
-    """Take in a reading. Returns it less the usual one, or NaN if that is not known."""
+def off_profile(profile: Profile, t: float, d: float) -> tuple[float, bool]:
+    """Take in a reading. Returns it less the usual one, or NaN if that is not known.
+
+    Also whether such differences have been seen all the way round, so that their range is known.
+    """
     if math.isnan(t):
-        return math.nan
+        return math.nan, False
     visit, slots, now = profile.visit[0], profile.slots, math.floor(t / profile.slot_seconds)
     if now != visit.slot:
         if visit.count:
@@ -48,4 +51,4 @@ def off_profile(profile: Profile, t: float, d: float) -> float:
     visit.count += 1
     visit.total += d
     slot = slots[now % len(slots)]
-    return float(d - slot.usual) if slot.visits else math.nan
+    return (d - slot.usual if slot.visits else math.nan), slot.visits > 1

@@ -7,6 +7,7 @@ from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.jit import compiled
 from kafcore.compiled.records import Records, records
 from kafcore.stream.alarms import shapes, views
+from kafcore.stream.alarms.lulls import Lull, lull_score
 from kafcore.stream.alarms.profiles import Profile, off_profile
 from kafcore.stream.alarms.views import held_within, median_of_three, running_mean, score_of, watch
 from kafcore.stream.times import DAY
@@ -21,11 +22,9 @@ SPANS = {
     "shape": (1,),
     "faults": (8,),
 }
-_LEVEL, _DAILY, _WEEKLY, _UNREST, _ERROR, _SHAPE, _FAULTS = range(len(SPANS))
 VIEWS = [(signal, span) for signal, spans in SPANS.items() for span in spans]
-_FIRST_VIEWS = tuple(VIEWS.index((signal, spans[0])) for signal, spans in SPANS.items())
 _SIGNAL_OF_VIEW = tuple(list(SPANS).index(signal) for signal, _ in VIEWS)
-_SHAPE_VIEW, _FAULTS_VIEW = _FIRST_VIEWS[_SHAPE], _FIRST_VIEWS[_FAULTS]
+_SHAPE_VIEW, _FAULTS_VIEW = len(VIEWS) - 2, len(VIEWS) - 1
 # Smoothing shrinks changes as well as noise, so the slower levels weigh more in a shape.
 _SHAPE_WEIGHTS = tuple(span**0.25 for span in SPANS["level"])
 
@@ -38,7 +37,7 @@ _ERROR_SPAN, _WILDEST_ERROR = 256, 10.0
 
 def _floor(signal: str, span: int) -> float:
     """How many standard deviations noise explains. A slower view draws fewer values from it."""
-    gaussian = math.sqrt(5.0**2 - 1.5 * math.log(span))
+    gaussian = math.sqrt(5.0**2 - 2 * math.log(span))
     return gaussian * _LONGER_TAILS.get(signal, 1.0)
 
 
@@ -54,6 +53,7 @@ class Recent:
 class Unusual(NamedTuple):
     has_inputs: bool
     recent: Records
+    lull: Records
     views: views.Views
     day: Profile
     week: Profile
@@ -66,6 +66,7 @@ class Unusual(NamedTuple):
         return cls(
             inputs > 0,
             records(Recent),
+            records(Lull),
             views.Views.create([span for _, span in VIEWS], [_floor(*view) for view in VIEWS]),
             Profile.create(DAY, 96),
             Profile.create(7 * DAY, 168),
@@ -107,10 +108,14 @@ def _score_reading(state: Unusual, reading: float, t: float, e: float) -> float:
     unrest = abs(d - recent.learnt) if recent.count > 3 else math.nan
     recent.learnt = d
 
-    daily, weekly = off_profile(state.day, t, d), off_profile(state.week, t, d)
+    daily, knows_day = off_profile(state.day, t, d)
+    weekly, knows_week = off_profile(state.week, t, d)
     signals = (d, daily, weekly, unrest, _relative_error(state, e))
+    counts = (True, knows_day, knows_week, True, True)
     for k in range(_SHAPE_VIEW):
-        score = max(score, watch(state.views, k, signals[_SIGNAL_OF_VIEW[k]]))
+        signal = _SIGNAL_OF_VIEW[k]
+        score = max(score, watch(state.views, k, signals[signal]) * counts[signal])
+    score = max(score, lull_score(state.lull[0], unrest))
     for k in range(len(state.shape)):
         state.shape[k] = state.views.views[k].value * _SHAPE_WEIGHTS[k]
     distance = shapes.strangeness(state.shapes, state.shape)

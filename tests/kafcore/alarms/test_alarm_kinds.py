@@ -76,6 +76,13 @@ def test_a_target_that_stops_following_its_inputs_is_unusual():
     assert beginnings(watch(d, u=u))[0] in range(3000, 3010)
 
 
+def test_bursts_that_stop_coming_are_unusual_once():
+    d = noise(6000)
+    d[np.random.default_rng(1).integers(3000, size=100)] = 200
+    late = [row for row in beginnings(watch(d)) if row > 2000]
+    assert len(late) == 1 and 3050 < late[0] < 3400
+
+
 def test_a_recurring_event_becomes_normal():
     d = noise(40_000)
     d[1000::1000] = 30
