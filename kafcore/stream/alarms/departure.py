@@ -98,8 +98,10 @@ class Departure(NamedTuple):
             else:
                 _keep(self, t, row[-1])
         score = max(abs(progress.miss), progress.unrest)
-        is_on = score >= (_END if progress.lingering else 1.0)
-        progress.lingering = self.fit[0].settling + 1 if is_on else max(progress.lingering - 1, 0)
+        if score >= 1:
+            progress.lingering = self.fit[0].settling + 1
+        elif progress.lingering > (score >= _END):  # the last one waits for the score to fall
+            progress.lingering -= 1
         return score, progress.lingering > 0
 
     def is_due(self) -> bool:

@@ -29,9 +29,9 @@ def lull_score(lull: Lull, step: float) -> float:
     is_burst = step > _BURST * lull.step
     lull.burst_step = running_mean(lull.burst_step, step * is_burst, lull.count, MEMORY)
     lull.length += 1
+    is_bursty = lull.burst_step > lull.step / 2
     if is_burst:
         lull.longest, lull.length = max(lull.longest, lull.length), 0.0
-        lull.bursts += 1
+        lull.bursts += is_bursty
     score = lull.length / max(_LONGER * lull.longest, _SHORTEST)
-    is_bursty = lull.bursts > _BURSTS and lull.burst_step > lull.step / 2
-    return score if is_bursty and score < 2 else 0.0
+    return score if is_bursty and lull.bursts > _BURSTS and score < 2 else 0.0

@@ -25,11 +25,14 @@ SPANS = {
 VIEWS = [(signal, span) for signal, spans in SPANS.items() for span in spans]
 _SIGNAL_OF_VIEW = tuple(list(SPANS).index(signal) for signal, _ in VIEWS)
 _SHAPE_VIEW, _FAULTS_VIEW = len(VIEWS) - 2, len(VIEWS) - 1
+_SLOW_VIEW = VIEWS.index(("level", 64))
 # Smoothing shrinks changes as well as noise, so the slower levels weigh more in a shape.
 _SHAPE_WEIGHTS = tuple(span**0.25 for span in SPANS["level"])
 
 _LONGER_TAILS = {"shape": 1.5, "error": 1.3, "unrest": 1.15}  # than Gaussian noise has
 _QUIET = 24  # normal readings that end an alarm
+# While the views catch up with a lasting change, only something worse begins another alarm.
+_SETTLING, _DISPLACED, _WORSE = 512, 0.6, 1.15
 _FIRST_READINGS = 32  # too few to have a range
 _WILDEST = 4.0  # the score of the wildest reading that is learnt as it is
 _ERROR_SPAN, _WILDEST_ERROR = 256, 10.0
@@ -47,7 +50,7 @@ class Recent:
     before: float
     learnt: float  # the last reading, as it was learnt
     error_size: float
-    lingering: float  # readings until the alarm ends
+    quiet: float = _SETTLING  # readings since the score was last 1 or more
 
 
 class Unusual(NamedTuple):
@@ -82,15 +85,22 @@ class Unusual(NamedTuple):
         score = watch(self.views, _FAULTS_VIEW, 1.0 if is_fault else 0.0)
         if not is_fault:
             score = max(score, _score_reading(self, row[-1], t, e))
-        score *= sensitivity
-        recent.lingering = _QUIET if score >= 1 else max(recent.lingering - 1, 0)
-        return score, recent.lingering > 0
+        is_settling = _QUIET <= recent.quiet < _SETTLING and _is_displaced(self)
+        score *= sensitivity / (_WORSE if is_settling else 1.0)
+        recent.quiet = 0.0 if score >= 1 else recent.quiet + 1
+        return score, recent.quiet < _QUIET
 
     def is_due(self) -> bool:
         return False
 
     def is_plausible(self) -> bool:
         return self.shapes.is_plausible()
+
+
+@compiled
+def _is_displaced(state: Unusual) -> bool:
+    """Whether the level is still far from where it used to be."""
+    return score_of(state.views, _SLOW_VIEW, state.views.views[_SLOW_VIEW].value) > _DISPLACED
 
 
 @compiled

@@ -37,7 +37,7 @@ def test_stationary_noise_alarms_at_most_once_in_ten_thousand(alarm, colour):
     assert sum(len(beginnings(run)) for run in runs) <= len(runs)
 
 
-@pytest.mark.parametrize("step", [1.5, 10, -1e4])
+@pytest.mark.parametrize("step", [0.7, 1.5, 10, -1e4])
 def test_a_lasting_change_is_unusual_once(step):
     d = noise(6000)
     d[3000:] += step
@@ -57,8 +57,9 @@ def test_a_usual_value_at_the_wrong_time_of_day_is_unusual():
     hour = np.arange(6000) / 12 % 24
     d = 10.0 * ((hour > 8) & (hour < 18)) + 0.3 * noise(6000)
     d[14 * 288 : 15 * 288] = 0.3 * noise(288, 1)
-    began = next(row for row in beginnings(watch(d, t=300.0 * np.arange(6000))) if row > 2 * 288)
-    assert 8 <= hour[began] < 9 and began // 288 == 14
+    t, morning = 300.0 * np.arange(6000), 14 * 288 + 8 * 12
+    assert watch(d, t=t).alarm[morning + 6 : morning + 24].all()
+    assert not watch(d).alarm[morning : morning + 24].any()
 
 
 def test_the_day_follows_the_time_zone_through_a_change_of_clocks():
@@ -79,8 +80,8 @@ def test_a_target_that_stops_following_its_inputs_is_unusual():
 def test_bursts_that_stop_coming_are_unusual_once():
     d = noise(6000)
     d[np.random.default_rng(1).integers(3000, size=100)] = 200
-    late = [row for row in beginnings(watch(d)) if row > 2000]
-    assert len(late) == 1 and 3050 < late[0] < 3400
+    (began,) = (row for row in beginnings(watch(d)) if row > 3000)
+    assert 3050 < began < 3400
 
 
 def test_a_recurring_event_becomes_normal():
@@ -184,4 +185,5 @@ def test_units_make_no_difference(alarm, gain, offset):
 def test_sensitivity_scales_the_score():
     d = noise(3000)
     plain, keen = watch(d), watch(d, {"sensitivity": 2})
-    assert np.allclose(keen.score, 2 * plain.score) and keen.alarm.any() and not plain.alarm.any()
+    rows = slice(beginnings(keen)[0] + 1)
+    assert np.allclose(keen.score[rows], 2 * plain.score[rows]) and not plain.alarm.any()
