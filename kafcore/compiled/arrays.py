@@ -1,7 +1,7 @@
 """The arrays that compiled code works on, and their allocation."""
 
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from kafcore.compiled.jit import inlined
 
 Array: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
+
+Record = TypeVar("Record", bound=Any)
 
 _CACHE_LINE = 64
 
@@ -45,3 +47,10 @@ def enlarged(array: Array, *shape: int) -> Array:
     larger = zeros(*shape)
     larger[tuple(map(slice, array.shape))] = array
     return larger
+
+
+def widened(record: Record, capacity: int, *names: str) -> Record:
+    """A NamedTuple with `capacity` columns in the arrays named."""
+    arrays = {name: getattr(record, name) for name in names}
+    wider = {name: enlarged(array, *array.shape[:-1], capacity) for name, array in arrays.items()}
+    return record._replace(**wider)  # type: ignore[no-any-return]

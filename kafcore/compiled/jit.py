@@ -25,6 +25,7 @@ from kafcore.compiled.plan import Plan, Record
 from kafcore.compiled.sources import digest, fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Kind = TypeVar("Kind")
 
 # No fastmath, so results cannot depend on what the optimiser inlined or reordered. No reference
 # counting, which would cost more than a small filter's step; compiled code cannot allocate.
@@ -62,8 +63,13 @@ def compile_methods(*defaults: Callable[..., Any]) -> None:
     _defaults.update((default.__name__, default) for default in defaults)
 
 
-def extending(record: tuple[Any, ...], name: str) -> Any:
-    """As a NamedTuple's `__getattr__`: what it lacks, it takes from its first member."""
+def extending(kind: type[Kind]) -> type[Kind]:
+    """Let a NamedTuple take what it lacks from its first member."""
+    kind.__getattr__ = _from_first_member  # type: ignore[attr-defined]
+    return kind
+
+
+def _from_first_member(record: tuple[Any, ...], name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
     return getattr(record[0], name)
@@ -74,7 +80,7 @@ def _resolve(template: Any, record: Any, name: str) -> Any:
     kind, members = record.instance_class, getattr(record, "members", {})
     if name in members:
         return members[name]
-    if not hasattr(kind, name) and getattr(kind, "__getattr__", None) is extending:
+    if not hasattr(kind, name) and getattr(kind, "__getattr__", None) is _from_first_member:
         return _resolve(template, next(iter(members.values())), name)
     method = getattr(kind, name, _defaults.get(name))
     return numba.types.BoundFunction(_call(method), record) if inspect.isfunction(method) else None

@@ -14,6 +14,7 @@ from kafcore.compiled.kernels import get_centre, set_centre
 # stopped while their squares are still finite.
 LARGEST_SAMPLE = 1e100
 DIVERGED = 1e130
+ABSURD = 1e150  # beyond any sum of steps that were each below DIVERGED
 FURTHEST = 1e6  # in standardised units
 
 Width = Annotated[float, Field(ge=1e-100, le=1e100)]
@@ -22,6 +23,10 @@ Sigma = Annotated[
     Field(description="Kernel width σ; with `standardize`, in standard deviations per input."),
 ]
 StepSize = Annotated[float, Field(gt=0, le=1e100, description="Learning rate η.")]
+Radius = Annotated[
+    float,
+    Field(ge=0, le=1e100, description="Quantisation size γ: a distance, in the units of `sigma`."),
+]
 MaxSize = Annotated[int, Field(ge=1, le=2**20, description="The most centres kept.")]
 MatrixSize = Annotated[int, Field(ge=1, le=4096, description="The most centres kept.")]
 Ridge = Annotated[float, Field(ge=1e-10, le=1e10)]
@@ -92,13 +97,21 @@ class Model(Protocol):
         """
 
 
+def are_within(bound: float, *arrays: Array) -> bool:
+    return all(abs(array).max(initial=0) <= bound for array in arrays)
+
+
 @inlined
 def is_bounded(value: float) -> bool:
     return abs(value) < DIVERGED
 
 
 class Extras:
-    """Compiled methods that a model may also have. These are their defaults."""
+    """Compiled methods that a model may also have. These are their defaults.
+
+    In plain Python it may have `is_plausible()`: whether learning can have led to its state. If
+    not, a snapshot is refused.
+    """
 
     def is_cramped(self) -> bool:
         """Whether the arrays must grow before the next `learn`."""

@@ -6,84 +6,78 @@ KNLMS has a window of one. A step costs O(size · (inputs + window²)).
 The paper's dictionary has no limit. Here a full one makes room as KLMS's does.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import Field
 
 from kafcore.compiled.arrays import Array, Integers, counter, enlarged, padded, zeros
-from kafcore.compiled.blocks import Work
-from kafcore.compiled.jit import compiled, inlined
-from kafcore.compiled.kernels import KERNELS, kernel_values, set_centre
-from kafcore.compiled.linear import add_scaled, argmin, assign, dot
+from kafcore.compiled.jit import extending, inlined
+from kafcore.compiled.kernels import kernel_values, set_centre
+from kafcore.compiled.linear import add_scaled, assign, dot
 from kafcore.compiled.matrices import cholesky, solve_factored
 from kafcore.filters.base import (
-    KernelAlgorithm,
-    MaxSize,
-    Model,
+    ABSURD,
     Parts,
     Rescaling,
     Ridge,
     Sigma,
     StepSize,
+    are_within,
     is_bounded,
 )
-from kafcore.filters.dictionary import Dictionary, Rule, add_centre, note_visit
+from kafcore.filters.dictionary import Dictionary, DictionaryFilter
 
 
-class Coherent(NamedTuple):
-    coherence: float
-    regularization: float
-    size: Integers
+@extending
+class Window(NamedTuple):
+    """A dictionary, and the latest few samples."""
+
     dictionary: Dictionary
     seen: Integers
-    inputs: Array  # the window, as a ring with a column for each sample
+    inputs: Array  # a ring with a column for each sample
     targets: Array
     responses: Array  # H
     system: Array  # scratch, as are the next two
     errors: Array
     column: Array
 
-    def predict(self, u: Array) -> float:
-        return self.dictionary.predict(u)
+    @inlined
+    def error(self, j: int) -> float:
+        f = self.dictionary
+        return float(self.targets[j] - dot(self.responses[j, : f.size[0]], f.coefficients))
 
-    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
-        self.dictionary.predict_block(inputs, work, out)
-
-    def learn(self, u: Array, d: float, y: float) -> bool:
-        dictionary, window = self.dictionary, len(self.targets)
-        newest, count = self.seen[0] % window, min(self.seen[0] + 1, window)
+    def admit(self, u: Array, count: int) -> None:
+        """Make `u` a centre with a coefficient of 0, and give it its column of H."""
+        f, column = self.dictionary, self.column[:count]
+        index = f.insert(u, 0.0)
+        kernel_values(f.kernel, f.sigma, self.inputs, u, column)
         for j in range(count):
-            self.errors[j] = d - y if j == newest else _error(self, j)
-            if not is_bounded(dictionary.rule.step_size * self.errors[j]):
-                return False
+            self.responses[j, index] = column[j]
+            self.errors[j] = self.error(j)  # making room changes the outputs
 
-        self.seen[0] += 1
-        self.targets[newest] = d
-        set_centre(self.inputs, newest, u)
-        assign(self.responses[newest], dictionary.similarity)
-        note_visit(dictionary)
-        size = self.size[0]
-        if (
-            size == 0
-            or dictionary.similarity[argmin(dictionary.distances[:size])] <= self.coherence
-        ):
-            _admit(self, u, count)
-        _project(self, count)
-        return True
+    def project(self, count: int, step_size: float, regularization: float) -> None:
+        """Step α towards the window's targets, unless rounding has left εI + HHᵀ singular."""
+        f, system, errors = self.dictionary, self.system, self.errors[:count]
+        for i in range(count):
+            for j in range(i, count):
+                system[i, j] = dot(self.responses[i, : f.size[0]], self.responses[j])
+            system[i, i] += regularization
+        if count == 1:
+            errors[0] /= system[0, 0]
+        elif cholesky(system, self.column[:count]):
+            solve_factored(system, errors)
+        else:
+            return
+        for j in range(count):
+            add_scaled(f.coefficients[: f.size[0]], step_size * errors[j], self.responses[j])
 
     def rescale(self, change: Rescaling) -> None:
-        dictionary = self.dictionary
-        dictionary.rescale(change)
+        f = self.dictionary
+        f.rescale(change)
         for j in range(min(self.seen[0], len(self.targets))):
-            change.forward_centre(self.inputs, j, dictionary.point)
+            change.forward_centre(self.inputs, j, f.point)
             self.targets[j] = change.forward_target(self.targets[j])
-            row = self.responses[j, : self.size[0]]
-            kernel_values(
-                dictionary.kernel, dictionary.sigma, dictionary.centres, dictionary.point, row
-            )
-
-    def is_cramped(self) -> bool:
-        return self.dictionary.is_cramped()
+            kernel_values(f.kernel, f.sigma, f.centres, f.point, self.responses[j, : f.size[0]])
 
     def with_room(self, size: int) -> Self:
         dictionary = self.dictionary.with_room(size)
@@ -95,47 +89,15 @@ class Coherent(NamedTuple):
             "seen": self.seen,
             "inputs": self.inputs.T,
             "targets": self.targets,
-            "responses": self.responses[:, : self.size[0]],
+            "responses": self.responses[:, : self.dictionary.size[0]],
         }
 
-
-@inlined
-def _error(model: Coherent, j: int) -> float:
-    output = dot(model.responses[j, : model.size[0]], model.dictionary.coefficients)
-    return float(model.targets[j] - output)
+    def is_plausible(self) -> bool:
+        are_samples = are_within(ABSURD, self.inputs, self.targets)
+        return are_samples and are_within(2, self.responses) and self.dictionary.is_plausible()
 
 
-@compiled
-def _admit(model: Coherent, u: Array, count: int) -> None:
-    """Make `u` a centre with a coefficient of 0, and give it its column of H."""
-    dictionary, column = model.dictionary, model.column[:count]
-    index = add_centre(dictionary, u, 0.0)
-    kernel_values(dictionary.kernel, dictionary.sigma, model.inputs, u, column)
-    for j in range(count):
-        model.responses[j, index] = column[j]
-        model.errors[j] = _error(model, j)  # making room changes the outputs
-
-
-@inlined
-def _project(model: Coherent, count: int) -> None:
-    """Step α towards the window's targets, unless rounding has left εI + HHᵀ singular."""
-    size, system, errors = model.size[0], model.system, model.errors[:count]
-    for i in range(count):
-        for j in range(i, count):
-            system[i, j] = dot(model.responses[i, :size], model.responses[j])
-        system[i, i] += model.regularization
-    if count == 1:
-        errors[0] /= system[0, 0]
-    elif cholesky(system, model.column[:count]):
-        solve_factored(system, errors)
-    else:
-        return
-    coefficients, step_size = model.dictionary.coefficients[:size], model.dictionary.rule.step_size
-    for j in range(count):
-        add_scaled(coefficients, step_size * errors[j], model.responses[j])
-
-
-class KNLMS(KernelAlgorithm):
+class KNLMS(DictionaryFilter):
     """Kernel normalised LMS: every step adapts all the coefficients of a sparse dictionary.
 
     >>> from kafcore import KNLMS
@@ -147,7 +109,8 @@ class KNLMS(KernelAlgorithm):
 
     name = "knlms"
     citation = (
-        "Richard, Bermudez and Honeine, Online Prediction of Time Series Data With Kernels, 2009"
+        "Richard, Bermudez and Honeine, Online Prediction of Time Series Data With Kernels, "
+        "2009, doi:10.1109/TSP.2008.2009895"
     )
     adjustable = ("step_size", "coherence", "regularization")
 
@@ -157,20 +120,32 @@ class KNLMS(KernelAlgorithm):
         0.7, ge=0, le=1, description="An input becomes a centre if no kernel value exceeds this."
     )
     regularization: Ridge = Field(0.01, description="ε, added to the normaliser of the step.")
-    max_size: MaxSize = 4096
+
+    def learn(self, f: Any, u: Array, d: float, e: float) -> bool:
+        window = len(f.targets)
+        newest, count = f.seen[0] % window, min(f.seen[0] + 1, window)
+        for j in range(count):
+            f.errors[j] = e if j == newest else f.error(j)
+            if not is_bounded(self.step_size * f.errors[j]):
+                return False
+        f.seen[0] += 1
+        f.targets[newest] = d
+        set_centre(f.inputs, newest, u)
+        assign(f.responses[newest], f.similarity)
+        f.pass_over()
+        if f.size[0] == 0 or f.coherence() <= self.coherence:
+            f.admit(u, count)
+        f.project(count, self.step_size, self.regularization)
+        return True
 
     @property
     def _window(self) -> int:
         return getattr(self, "window", 1)
 
-    def model(self, inputs: int) -> Model:
-        rule, window = Rule(self.step_size, self.max_size), self._window
-        dictionary = Dictionary.create(rule, KERNELS[self.kernel], self.sigma, inputs)
-        return Coherent(
-            self.coherence,
-            self.regularization,
-            dictionary.size,
-            dictionary,
+    def part(self, inputs: int) -> Window:
+        window = self._window
+        return Window(
+            super().part(inputs),
             seen=counter(),
             inputs=zeros(inputs, window),
             targets=zeros(window),

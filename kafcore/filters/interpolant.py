@@ -1,8 +1,8 @@
 """A function given by its values at a bounded set of centres: the base of the kernel RLS family.
 
-y = Σ αᵢ κ(cᵢ, u) with α = Q·values and Q = (K + ridge·I)⁻¹. Q follows each change of centres in
-O(size²). It is computed afresh now and then, and whenever a result breaks a bound that holds in
-exact arithmetic, so rounding errors cannot build up.
+y = Σ αᵢ κ(cᵢ, u) with α = Q·values and Q = (K + ridge·I + diag(doubts))⁻¹. Q follows each change
+of centres in O(size²). It is computed afresh now and then, and whenever a result breaks a bound
+that holds in exact arithmetic, so rounding errors cannot build up.
 
 A step goes `evaluate`, `project`, any change of the values, `fit`, then `choose_slot` and `place`.
 """
@@ -10,16 +10,28 @@ A step goes `evaluate`, `project`, any change of the values, `fit`, then `choose
 import math
 from typing import NamedTuple, Self
 
-from kafcore.compiled.arrays import Array, Integers, counter, enlarged, next_capacity, zeros
+import numpy as np
+
+from kafcore.compiled.arrays import (
+    Array,
+    Integers,
+    counter,
+    enlarged,
+    next_capacity,
+    widened,
+    zeros,
+)
 from kafcore.compiled.blocks import Work, expand_block
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.kernels import get_centre, kernel_values, set_centre
 from kafcore.compiled.linear import add_scaled, argmin, dot
 from kafcore.compiled.matrices import border, cholesky, downdate, invert_factored, multiply
-from kafcore.filters.base import Parts, Rescaling
+from kafcore.filters.base import ABSURD, DIVERGED, MatrixSize, Parts, Rescaling, Sigma, are_within
+from kafcore.filters.rules import Rule
 
 NO_SLOT = -1
 _CHANGES_PER_CENTRE = 4  # between fresh inversions, which so add little to the mean cost
+_PER_CENTRE = "values", "doubts", "coefficients", "similarity", "projection", "spare"
 
 
 class Interpolant(NamedTuple):
@@ -31,6 +43,7 @@ class Interpolant(NamedTuple):
     changes: Integers  # since the last fresh inversion
     centres: Array
     values: Array
+    doubts: Array  # further ridge for each value that counts less than others
     coefficients: Array
     inverse: Array
     similarity: Array  # scratch: k, the kernel values of the input last evaluated
@@ -41,38 +54,31 @@ class Interpolant(NamedTuple):
     @classmethod
     def create(cls, kernel: int, sigma: float, ridge: float, max_size: int, inputs: int) -> Self:
         """An empty one, which needs `with_room` before it learns."""
-        nothing = zeros(0)
-        return cls(
-            kernel,
-            sigma,
-            ridge,
-            max_size,
-            size=counter(),
-            changes=counter(),
-            centres=zeros(inputs, 0),
-            values=nothing,
-            coefficients=nothing,
-            inverse=zeros(0, 0),
-            similarity=nothing,
-            projection=nothing,
-            spare=nothing,
-            point=zeros(inputs),
-        )
+        arrays = dict.fromkeys(_PER_CENTRE, zeros(0))
+        arrays |= {"centres": zeros(inputs, 0), "inverse": zeros(0, 0), "point": zeros(inputs)}
+        return cls(kernel, sigma, ridge, max_size, counter(), counter(), **arrays)
+
+    def predict(self, u: Array) -> float:
+        return evaluate(self, u)
+
+    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
+        coefficients = self.coefficients[: self.size[0]]
+        expand_block(self.kernel, self.sigma, self.centres, coefficients, inputs, work, out)
+
+    def rescale(self, change: Rescaling) -> None:
+        for i in range(self.size[0]):
+            change.forward_centre(self.centres, i, self.point)
+            self.values[i] = change.forward_target(self.values[i])
+        invert(self)
+        fit(self)
 
     def is_cramped(self) -> bool:
         return bool(len(self.values) == self.size[0] < self.max_size)
 
     def with_room(self, size: int) -> Self:
         capacity = next_capacity(size + 1, self.max_size)
-        return self._replace(
-            centres=enlarged(self.centres, len(self.centres), capacity),
-            values=enlarged(self.values, capacity),
-            coefficients=enlarged(self.coefficients, capacity),
-            inverse=enlarged(self.inverse, capacity, capacity),
-            similarity=zeros(capacity),
-            projection=zeros(capacity),
-            spare=zeros(capacity),
-        )
+        wider = widened(self, capacity, "centres", *_PER_CENTRE)
+        return wider._replace(inverse=enlarged(self.inverse, capacity, capacity))
 
     def parts(self) -> Parts:
         size = self.size[0]
@@ -84,17 +90,22 @@ class Interpolant(NamedTuple):
             "changes": self.changes,
         }
 
+    def is_plausible(self) -> bool:
+        q, values = self.inverse, self.values
+        return bool(
+            are_within(DIVERGED, self.centres, q)
+            and are_within(ABSURD, values)
+            and np.array_equal(q, q.T)
+            and self.doubts.min(initial=0) >= 0
+            and np.all(abs(self.coefficients - q @ values) <= 1e-9 * abs(q) @ abs(values) + 1e-200)
+        )
+
 
 @compiled
 def evaluate(f: Interpolant, u: Array) -> float:
     k = f.similarity[: f.size[0]]
     kernel_values(f.kernel, f.sigma, f.centres, u, k)
     return dot(k, f.coefficients)
-
-
-@inlined
-def evaluate_block(f: Interpolant, inputs: Array, work: Work, out: Array) -> None:
-    expand_block(f.kernel, f.sigma, f.centres, f.coefficients[: f.size[0]], inputs, work, out)
 
 
 @compiled
@@ -166,13 +177,13 @@ def place(f: Interpolant, slot: int, u: Array, novelty: float, value: float) -> 
 
 @compiled
 def fill_gram(f: Interpolant, ridge: float, out: Array) -> None:
-    """out = K + ridge·I"""
+    """out = K + ridge·I + diag(doubts)"""
     size = f.size[0]
     for i in range(size):
         row = out[i, :size]
         get_centre(f.centres, i, f.point)
         kernel_values(f.kernel, f.sigma, f.centres, f.point, row)
-        row[i] += ridge
+        row[i] += ridge + f.doubts[i]
 
 
 @compiled
@@ -188,11 +199,18 @@ def invert(f: Interpolant) -> None:
     f.changes[0] = 0
 
 
-@compiled
-def move(f: Interpolant, change: Rescaling) -> None:
-    """Carry the centres and their values over to new units."""
-    for i in range(f.size[0]):
-        change.forward_centre(f.centres, i, f.point)
-        f.values[i] = change.forward_target(f.values[i])
-    invert(f)
-    fit(f)
+class MatrixFilter(Rule):
+    """A filter whose part is or extends an `Interpolant`."""
+
+    sigma: Sigma = 1.0
+    max_size: MatrixSize = 100
+
+    @property
+    def ridge(self) -> float:
+        raise NotImplementedError
+
+    def footprint(self, inputs: int) -> int:
+        return self.max_size * (self.max_size + inputs + 5)
+
+    def worst_step(self, inputs: int) -> int:
+        return self.max_size * self.footprint(inputs)

@@ -5,68 +5,91 @@ from typing import ClassVar, NamedTuple, Self
 from pydantic import Field
 
 from kafcore.compiled.arrays import Array, Integers, counter
-from kafcore.compiled.blocks import Work
+from kafcore.compiled.jit import extending
 from kafcore.compiled.kernels import KERNELS
-from kafcore.filters.base import KernelAlgorithm, MatrixSize, Model, Parts, Rescaling, Ridge, Sigma
+from kafcore.compiled.linear import assign
+from kafcore.compiled.matrices import add_outer
+from kafcore.filters.base import MatrixSize, Parts, Ridge
 from kafcore.filters.interpolant import (
     NO_SLOT,
     Interpolant,
+    MatrixFilter,
     choose_slot,
-    evaluate,
-    evaluate_block,
     fit,
+    invert,
     mend,
-    move,
     place,
     project,
 )
 
 
-class KernelRidge(NamedTuple):
-    slides: bool
-    step_size: float
-    size: Integers
+@extending
+class Samples(NamedTuple):
+    """A step that stores a sample asks for its `novelty` first."""
+
+    interpolant: Interpolant
     seen: Integers
-    samples: Interpolant
+    has_doubts: bool
 
-    def predict(self, u: Array) -> float:
-        return evaluate(self.samples, u)
+    def novelty(self) -> float:
+        """1 + c - kᵀQk for the input last predicted: what the samples leave unknown of it."""
+        novelty = project(self.interpolant)
+        if mend(self.interpolant, novelty):
+            fit(self.interpolant)
+            return project(self.interpolant)
+        return novelty
 
-    def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
-        evaluate_block(self.samples, inputs, work, out)
-
-    def learn(self, u: Array, d: float, y: float) -> bool:
-        f, size = self.samples, self.size[0]
-        novelty = project(f)
-        mended = mend(f, novelty)
-        if mended:
-            novelty = project(f)
-        if self.step_size:
-            for i in range(size):
-                f.values[i] += self.step_size * f.similarity[i] * (d - y)
-        if mended or self.step_size:
-            fit(f)
-        is_sliding = self.slides and size == f.max_size
-        slot = self.seen[0] % size if is_sliding else choose_slot(f, novelty, d)
-        if slot != NO_SLOT:
-            place(f, slot, u, novelty, d)
+    def slide(self, u: Array, d: float, novelty: float, doubt: float) -> bool:
+        """Store a sample, once full in place of the oldest. `doubt` adds to its c."""
+        f = self.interpolant
+        slot = f.size[0] if f.size[0] < f.max_size else self.seen[0] % f.max_size
+        f.doubts[slot] = doubt
+        place(f, slot, u, novelty + doubt, d)
         self.seen[0] += 1
         return True
 
-    def rescale(self, change: Rescaling) -> None:
-        move(self.samples, change)
-
-    def is_cramped(self) -> bool:
-        return self.samples.is_cramped()
+    def revise(self, index: int, value: float, doubt: float) -> None:
+        """Change a stored sample. Q follows the change on K's diagonal by Sherman-Morrison."""
+        f = self.interpolant
+        row, change = f.spare[: f.size[0]], doubt - f.doubts[index]
+        f.values[index], f.doubts[index] = value, doubt
+        if change:
+            assign(row, f.inverse[index])
+            spread = 1 + change * row[index]
+            if spread > 0.25:  # as in exact arithmetic, unless the sample's ridge falls fourfold
+                add_outer(f.inverse, 1.0, -change / spread, row)
+                f.changes[0] += 1
+            else:
+                invert(f)
+        fit(f)
 
     def with_room(self, size: int) -> Self:
-        return self._replace(samples=self.samples.with_room(size))
+        return self._replace(interpolant=self.interpolant.with_room(size))
 
     def parts(self) -> Parts:
-        return self.samples.parts() | {"seen": self.seen}
+        f = self.interpolant
+        doubts = {"doubts": f.doubts[: f.size[0]]} if self.has_doubts else {}
+        return f.parts() | {"seen": self.seen} | doubts
 
 
-class SWKRLS(KernelAlgorithm):
+class SamplesFilter(MatrixFilter):
+    """A filter whose `f` is `Samples`."""
+
+    has_doubts: ClassVar[bool] = False  # whether some samples count less than others
+
+    max_size: MatrixSize = 200
+    regularization: Ridge = Field(0.03, description="Added to the kernel matrix's diagonal.")
+
+    @property
+    def ridge(self) -> float:
+        return self.regularization
+
+    def part(self, inputs: int) -> Samples:
+        f = Interpolant.create(KERNELS[self.kernel], self.sigma, self.ridge, self.max_size, inputs)
+        return Samples(f, counter(), self.has_doubts)
+
+
+class SWKRLS(SamplesFilter):
     """Sliding-window KRLS: the exact fit to the latest `max_size` samples.
 
     >>> from kafcore import SWKRLS
@@ -79,28 +102,15 @@ class SWKRLS(KernelAlgorithm):
     name = "swkrls"
     citation = (
         "Van Vaerenbergh, Vía and Santamaría, A Sliding-Window Kernel RLS Algorithm "
-        "and Its Application to Nonlinear Channel Identification, 2006"
+        "and Its Application to Nonlinear Channel Identification, 2006, "
+        "doi:10.1109/ICASSP.2006.1661394"
     )
-    slides: ClassVar[bool] = True
 
-    sigma: Sigma = 1.0
-    max_size: MatrixSize = 200
-    regularization: Ridge = Field(0.03, description="Added to the kernel matrix's diagonal.")
-
-    def model(self, inputs: int) -> Model:
-        kernel, ridge = KERNELS[self.kernel], self.regularization
-        samples = Interpolant.create(kernel, self.sigma, ridge, self.max_size, inputs)
-        step_size = getattr(self, "step_size", 0.0)
-        return KernelRidge(self.slides, step_size, samples.size, counter(), samples)
-
-    def footprint(self, inputs: int) -> int:
-        return self.max_size * (self.max_size + inputs + 5)
-
-    def worst_step(self, inputs: int) -> int:
-        return self.max_size * self.footprint(inputs)
+    def learn(self, f: Samples, u: Array, d: float, e: float) -> bool:
+        return f.slide(u, d, f.novelty(), 0.0)
 
 
-class FBKRLS(SWKRLS):
+class FBKRLS(SamplesFilter):
     """Fixed-budget KRLS: keeps the samples that the others predict worst.
 
     >>> from kafcore import FBKRLS
@@ -113,10 +123,9 @@ class FBKRLS(SWKRLS):
     name = "fbkrls"
     citation = (
         "Van Vaerenbergh, Santamaría, Liu and Príncipe, "
-        "Fixed-Budget Kernel Recursive Least-Squares, 2010"
+        "Fixed-Budget Kernel Recursive Least-Squares, 2010, doi:10.1109/ICASSP.2010.5495350"
     )
     adjustable = ("step_size",)
-    slides: ClassVar[bool] = False
     published: ClassVar[dict[str, float]] = {"step_size": 0.0}
 
     max_size: MatrixSize = 100
@@ -127,3 +136,15 @@ class FBKRLS(SWKRLS):
         description="How far an error moves the stored targets near it, to track change. "
         "The default is 0 without `standardize`.",
     )
+
+    def learn(self, f: Samples, u: Array, d: float, e: float) -> bool:
+        novelty, stored = f.novelty(), f.interpolant
+        if self.step_size:
+            for i in range(stored.size[0]):
+                stored.values[i] += self.step_size * stored.similarity[i] * e
+            fit(stored)
+        slot = choose_slot(stored, novelty, d)
+        if slot != NO_SLOT:
+            place(stored, slot, u, novelty, d)
+        f.seen[0] += 1
+        return True

@@ -17,6 +17,7 @@ from kafcore.compiled.arrays import Array, Integers, counter, padded, zeros
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.linear import add_scaled, blend, combine_rows, dot
 from kafcore.filters.base import (
+    ABSURD,
     Forgetting,
     Model,
     Parts,
@@ -24,6 +25,7 @@ from kafcore.filters.base import (
     Ridge,
     Standardizable,
     StepSize,
+    are_within,
     is_bounded,
     within_reach,
 )
@@ -41,9 +43,11 @@ class Gradient(NamedTuple):
     size: Integers
     weights: Array  # the intercept comes last
 
+    @inlined
     def predict(self, u: Array) -> float:
         return _output(self.weights, u)
 
+    @inlined
     def learn(self, u: Array, d: float, y: float) -> bool:
         power, rate = dot(u, u) + self.bias, self.step_size
         if power == 0:
@@ -64,6 +68,9 @@ class Gradient(NamedTuple):
 
     def parts(self) -> Parts:
         return {"coefficients": self.weights}
+
+    def is_plausible(self) -> bool:
+        return are_within(ABSURD, self.weights)
 
     def with_room(self, size: int) -> Self:
         return self
@@ -93,6 +100,7 @@ class LeastSquares(NamedTuple):
     whitened: Array  # scratch: Sᵀu
     gain: Array  # scratch
 
+    @inlined
     def predict(self, u: Array) -> float:
         return _output(self.weights, u)
 
@@ -119,6 +127,9 @@ class LeastSquares(NamedTuple):
 
     def parts(self) -> Parts:
         return {"coefficients": self.weights, "root": self.root[:, : len(self.root)]}
+
+    def is_plausible(self) -> bool:
+        return are_within(ABSURD, self.weights) and are_within(1e6 * self.ceiling**0.5, self.root)
 
     def with_room(self, size: int) -> Self:
         return self

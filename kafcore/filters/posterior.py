@@ -7,19 +7,22 @@ and costs O(size²). The symbols are those of the KRLS-T paper.
 import math
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from kafcore.compiled.arrays import Array, enlarged, zeros
-from kafcore.compiled.jit import compiled, inlined
+from kafcore.compiled.jit import compiled, extending, inlined
+from kafcore.compiled.kernels import KERNELS
 from kafcore.compiled.linear import add_scaled, assign, blend, dot
 from kafcore.compiled.matrices import blend_outer, cholesky, multiply, set_cross, solve_factored
-from kafcore.filters.base import Parts, Rescaling
+from kafcore.filters.base import DIVERGED, Parts, Rescaling, are_within
 from kafcore.filters.interpolant import (
     NO_SLOT,
     Interpolant,
+    MatrixFilter,
     choose_slot,
     fill_gram,
     fit,
     mend,
-    move,
     place,
     project,
 )
@@ -27,6 +30,7 @@ from kafcore.filters.interpolant import (
 _LARGEST_EXCESS = 10.0  # of Σ over the prior; ordinary moves cause less, and it soon fades
 
 
+@extending
 class Posterior(NamedTuple):
     mean: Interpolant  # its ridge is the jitter
     covariance: Array
@@ -39,6 +43,10 @@ class Posterior(NamedTuple):
         """An empty one, which needs `with_room` before it learns."""
         mean = Interpolant.create(kernel, sigma, jitter, max_size, inputs)
         return cls(mean, zeros(0, 0), zeros(0, 0), zeros(0), zeros(1))
+
+    def rescale(self, change: Rescaling) -> None:
+        move_posterior(self, change)
+        reconcile(self)
 
     def with_room(self, size: int) -> Self:
         mean = self.mean.with_room(size)
@@ -53,6 +61,14 @@ class Posterior(NamedTuple):
         size = self.mean.size[0]
         matrices = {"covariance": self.covariance[:size, :size], "prior": self.prior[:size, :size]}
         return self.mean.parts() | matrices
+
+    def is_plausible(self) -> bool:
+        return (
+            self.mean.is_plausible()
+            and are_within(2 * (1 + self.mean.ridge), self.prior)
+            and are_within(DIVERGED, self.covariance)
+            and all(np.array_equal(matrix, matrix.T) for matrix in (self.prior, self.covariance))
+        )
 
 
 @compiled
@@ -75,7 +91,13 @@ def checked_novelty(posterior: Posterior) -> float:
 
 @compiled
 def absorb(
-    posterior: Posterior, u: Array, d: float, noise: float, forgetting: float, threshold: float
+    posterior: Posterior,
+    u: Array,
+    d: float,
+    noise: float,
+    forgetting: float,
+    threshold: float,
+    fades_mean: bool = True,
 ) -> float:
     """Fade towards the prior, then learn that the function at `u` is `d`, give or take `noise`.
 
@@ -84,7 +106,8 @@ def absorb(
     """
     f, size = posterior.mean, posterior.mean.size[0]
     k, q, h, m = f.similarity[:size], f.projection[:size], posterior.gain[:size], f.values[:size]
-    novelty, fading, kept = checked_novelty(posterior), math.sqrt(forgetting), forgetting
+    novelty, kept = checked_novelty(posterior), forgetting
+    fading = math.sqrt(forgetting) if fades_mean else 1.0
     blend(h, forgetting, 1 - forgetting, k)
     v = max(0.0, novelty + dot(q, h))
     if not dot(h, h) <= 2 * size * (1 + f.ridge) * (noise + v):
@@ -120,7 +143,7 @@ def admit(posterior: Posterior, slot: int, u: Array, value: float, own_variance:
 @compiled
 def move_posterior(posterior: Posterior, change: Rescaling) -> None:
     """Carry it over to new units or a new metric. Σ, being relative to the signal, stays."""
-    move(posterior.mean, change)
+    posterior.mean.rescale(change)
     fill_gram(posterior.mean, posterior.mean.ridge, posterior.prior)
     if change.target_gain == 0:
         _forget_certainty(posterior)
@@ -155,3 +178,13 @@ def reconcile(posterior: Posterior) -> None:
         multiply(posterior.prior, weights, f.values)
     _forget_certainty(posterior)
     fit(f)
+
+
+class PosteriorFilter(MatrixFilter):
+    """A filter whose `f` is a `Posterior`."""
+
+    def part(self, inputs: int) -> Posterior:
+        return Posterior.create(KERNELS[self.kernel], self.sigma, self.ridge, self.max_size, inputs)
+
+    def footprint(self, inputs: int) -> int:
+        return self.max_size * (3 * self.max_size + inputs + 6)

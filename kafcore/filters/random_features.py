@@ -14,22 +14,25 @@ from pydantic import Field
 from kafcore.compiled.arrays import Array, Integers, counter, enlarged, padded, zeros
 from kafcore.compiled.blocks import Work, scan_block
 from kafcore.compiled.elementary import sincos
-from kafcore.compiled.jit import compiled, inlined
+from kafcore.compiled.jit import compiled
 from kafcore.compiled.lanes import WIDTH, fma, lane_numbers, load, store, where_less
 from kafcore.compiled.linear import add_scaled, assign, combine_rows, dot
 from kafcore.filters.base import (
+    ABSURD,
+    FURTHEST,
     KernelAlgorithm,
     Model,
     Parts,
     Rescaling,
     StepSize,
+    are_within,
     is_bounded,
     within_reach,
 )
 
 # The spectrum of a Matérn ν kernel is Student's t with 2ν degrees of freedom.
 _DEGREES_OF_FREEDOM = {"laplacian": 1, "matern32": 3}
-_ANCHORS = 64
+_ANCHORS, _REFIT_SWEEPS = 64, 8
 
 
 class RandomFeatures(NamedTuple):
@@ -44,7 +47,8 @@ class RandomFeatures(NamedTuple):
     wanted: Array  # scratch
 
     def predict(self, u: Array) -> float:
-        return _evaluate(self, u)
+        combine_rows(u, self.frequencies, self.waves[2])
+        return _output(self, self.waves[2])
 
     def predict_block(self, inputs: Array, work: Work, out: Array) -> None:
         scan_block(inputs, self.frequencies, self.features, False, work)
@@ -74,14 +78,12 @@ class RandomFeatures(NamedTuple):
             "seen": self.seen,
         }
 
-
-@inlined
-def _evaluate(model: RandomFeatures, u: Array) -> float:
-    combine_rows(u, model.frequencies, model.waves[2])
-    return _output(model, model.waves[2])
+    def is_plausible(self) -> bool:
+        is_in_reach = are_within(FURTHEST, self.anchors)
+        return is_in_reach and are_within(ABSURD, self.frequencies, self.weights)
 
 
-@inlined
+@compiled
 def _output(model: RandomFeatures, angles: Array) -> float:
     cosines, sines = model.waves[0], model.waves[1]
     sincos(angles, sines, cosines)
@@ -90,7 +92,7 @@ def _output(model: RandomFeatures, angles: Array) -> float:
     return y / math.sqrt(model.features)
 
 
-@inlined
+@compiled
 def _raise_output(model: RandomFeatures, amount: float) -> None:
     """Ω += amount·φ at the input last evaluated. As ‖φ‖ = 1, its output rises by `amount`."""
     factor = amount / math.sqrt(model.features)
@@ -105,18 +107,18 @@ def _raise_output(model: RandomFeatures, amount: float) -> None:
 def _rescale(model: RandomFeatures, change: Rescaling) -> None:
     count = min(model.seen[0], len(model.anchors))
     for i in range(count):
-        model.wanted[i] = change.forward_target(_evaluate(model, model.anchors[i]))
+        model.wanted[i] = change.forward_target(model.predict(model.anchors[i]))
         change.forward(model.anchors[i])
     # Turning each pair of weights through its phase at the shift undoes the shift exactly.
-    _evaluate(model, change.shift)
+    model.predict(change.shift)
     for i in range(model.features):
         a = within_reach(change.target_gain * model.weights[0, i])
         b = within_reach(change.target_gain * model.weights[1, i])
         cosine, sine = model.waves[0, i], model.waves[1, i]
         model.weights[0, i], model.weights[1, i] = a * cosine - b * sine, a * sine + b * cosine
-    for _ in range(8):
+    for _ in range(_REFIT_SWEEPS):
         for i in range(count):
-            _raise_output(model, model.wanted[i] - _evaluate(model, model.anchors[i]))
+            _raise_output(model, model.wanted[i] - model.predict(model.anchors[i]))
 
 
 class KLMS_RFN(KernelAlgorithm):
@@ -128,7 +130,10 @@ class KLMS_RFN(KernelAlgorithm):
     """
 
     name = "klms_rfn"
-    citation = "A Kernel Least Mean Square Algorithm Based on Randomized Feature Networks"
+    citation = (
+        "A Kernel Least Mean Square Algorithm Based on Randomized Feature Networks, 2018, "
+        "doi:10.3390/app8030458"
+    )
     adjustable = ("step_size",)
 
     step_size: StepSize = 0.5
@@ -159,3 +164,6 @@ class KLMS_RFN(KernelAlgorithm):
 
     def footprint(self, inputs: int) -> int:
         return self.features * (inputs + 5) + _ANCHORS * inputs
+
+    def worst_step(self, inputs: int) -> int:
+        return self.footprint(inputs) * (1 + self.standardize * _ANCHORS * (_REFIT_SWEEPS + 1))

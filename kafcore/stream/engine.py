@@ -9,10 +9,10 @@ from kafcore.compiled.arena import gathered
 from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.blocks import ROWS, Work
 from kafcore.compiled.jit import entry_point
-from kafcore.compiled.plan import Plan
+from kafcore.compiled.plan import Layout, Plan
 from kafcore.compiled.records import as_table, unknown_records
 from kafcore.errors import Diverged, InvalidSample
-from kafcore.filters.base import LARGEST_SAMPLE
+from kafcore.filters.base import LARGEST_SAMPLE, Algorithm
 from kafcore.stream import loop
 from kafcore.stream.alarms import Alarms, Detector
 from kafcore.stream.blocks import predict_blocks
@@ -37,15 +37,15 @@ class _Code(NamedTuple):
     predict_batch: Any  # a quicker way for many rows, or None
 
 
-_compiled: dict[type, _Code] = {}
+_compiled: dict[Layout, _Code] = {}
 
 
-def _compile(kind: type, plan: Plan, is_linear: bool) -> _Code:
-    label, rows, y = kind.__name__, zeros(0, 0), zeros(0)
+def _compile(plan: Plan, model: Any, algorithm: Algorithm) -> _Code:
+    label, rows, y = algorithm.name, zeros(0, 0), zeros(0)
     run_rows = entry_point(loop.run_rows, label, plan, loop.LEARN, rows, NO_TIMES, rows, False)
-    if is_linear:
+    if algorithm.is_linear:
         return _Code(run_rows, entry_point(predict_linear, label, plan, rows, y))
-    if hasattr(kind, "predict_block"):
+    if hasattr(model, "predict_block"):
         work = Work.create(0, 0, 0)
         return _Code(run_rows, entry_point(predict_blocks, label, plan, rows, y, work))
     return _Code(run_rows, None)
@@ -90,12 +90,12 @@ class Engine:
         self._detector = Detector(self.alarms) if self.alarms else None
 
     def compile(self) -> _Code:
-        kind = type(self.state.model)
-        if kind not in _compiled:
-            _compiled[kind] = _compile(kind, self.plan, self._algorithm.is_linear)
+        layout = self.plan.layout
+        if layout not in _compiled:
+            _compiled[layout] = _compile(self.plan, self.state.model, self._algorithm)
         if self._detector:
             self._detector.compile()
-        self._code = _compiled[kind]
+        self._code = _compiled[layout]
         return self._code
 
     def run(

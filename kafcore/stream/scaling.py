@@ -11,6 +11,8 @@ happens when the units shrink a great deal, which magnifies its errors.
 import math
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.filters.base import Model, Parts, Rescaling, within_reach
@@ -89,11 +91,11 @@ def unscale_target(scaler: Scaler, y: float) -> float:
 
 @inlined
 def unscale_variance(scaler: Scaler, variance: float) -> float:
-    return (
-        float(variance * scaler.deviation[-1] * scaler.deviation[-1])
-        if scaler.enabled
-        else variance
-    )
+    """NaN while the target has shown no spread."""
+    if not scaler.enabled:
+        return variance
+    deviation = scaler.deviation[-1]
+    return float(variance * deviation * deviation) if deviation else math.nan
 
 
 @compiled
@@ -149,3 +151,23 @@ def adopt_moments(scaler: Scaler, model: Model) -> None:
     if scaler.misfit[0] > _LOST:
         gain[inputs] = shift[inputs] = scaler.misfit[0] = 0.0
     model.rescale(Rescaling(gain[:inputs], shift[:inputs], gain[inputs], shift[inputs]))
+
+
+def in_data_units(scaler: Scaler, model: Model, is_linear: bool) -> tuple[Array, Array]:
+    """Read-only copies of a model's centres, one to a row, and of its coefficients.
+
+    A linear model has no centres, and its last coefficient is the intercept.
+    """
+    parts = model.parts()
+    coefficients = parts.get("coefficients", np.empty(0)).copy()
+    centres = parts.get("dictionary", np.empty((0, 0))).copy()
+    if scaler.enabled:
+        offset, varies = scaler.offset[:-1], scaler.deviation[:-1] > 0
+        coefficients *= scaler.deviation[-1]
+        if len(centres):
+            centres = offset + varies * centres / scaler.factor[:-1]
+        if is_linear:
+            coefficients[:-1] *= varies * scaler.factor[:-1]
+            coefficients[-1] += scaler.offset[-1] - coefficients[:-1] @ offset
+    centres.flags.writeable = coefficients.flags.writeable = False
+    return centres, coefficients

@@ -155,11 +155,10 @@ class Inner(NamedTuple):
         return self.factor * self.values[i]
 
 
+@extending
 class Outer(NamedTuple):
     inner: Inner
     offset: float
-
-    __getattr__ = extending
 
 
 def scaled_and_shifted(plan):
