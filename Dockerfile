@@ -17,6 +17,6 @@ USER 10001:10001
 VOLUME ["/data", "/cache"]
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
-    CMD ["python", "-c", "import http.client, os; link = http.client.HTTPConnection('127.0.0.1', os.environ['KAFSERVE_PORT']); link.request('GET', '/health/live'); assert link.getresponse().status == 200"]
+    CMD ["python", "-c", "from service.cli.operate import probe; probe()"]
 ENTRYPOINT ["kafserve"]
 CMD ["start"]

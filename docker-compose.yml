@@ -1,6 +1,8 @@
 # One service on port 8000:  docker compose up
 # Replicas on port 8080:     docker compose --profile cluster up proxy
-# The latter needs KAFSERVE_API_KEY and POSTGRES_PASSWORD. See docs/deployment.md.
+# With a broker on 1883:     docker compose --profile mqtt up
+# Replicas need KAFSERVE_API_KEY and POSTGRES_PASSWORD, the broker MQTT_PASSWORD.
+# See docs/deployment.md.
 name: kafserve
 
 x-confined: &confined
@@ -9,6 +11,11 @@ x-confined: &confined
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
 
+x-settings: &settings
+  KAFSERVE_API_KEY: ${KAFSERVE_API_KEY:-}
+  KAFSERVE_ALARM_WEBHOOK: ${KAFSERVE_ALARM_WEBHOOK:-}
+  KAFSERVE_MQTT: ${MQTT_PASSWORD:+mqtt://kafserve:${MQTT_PASSWORD:-}@mosquitto}
+
 x-replica: &replica
   <<: *confined
   profiles: [cluster]
@@ -16,7 +23,7 @@ x-replica: &replica
   # Compose would demand a required variable even outside its profile. Left empty, these stop
   # the replicas and PostgreSQL from starting.
   environment:
-    KAFSERVE_API_KEY: ${KAFSERVE_API_KEY:-}
+    <<: *settings
     KAFSERVE_DATABASE: postgresql://kafserve@postgres/kafserve
     PGPASSWORD: ${POSTGRES_PASSWORD:-}
   depends_on:
@@ -27,8 +34,7 @@ services:
   kafserve:
     <<: *confined
     build: .
-    environment:
-      KAFSERVE_API_KEY: ${KAFSERVE_API_KEY:-}
+    environment: *settings
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["data:/data"]
 
@@ -71,6 +77,28 @@ services:
       interval: 2s
       start_period: 30s
 
+  mosquitto:
+    <<: *confined
+    profiles: [mqtt]
+    image: eclipse-mosquitto:2
+    user: mosquitto
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        test -n "$$MQTT_PASSWORD" || { echo "set MQTT_PASSWORD" >&2; exit 1; }
+        umask 077
+        printf 'kafserve:%s\n' "$$MQTT_PASSWORD" >/tmp/passwords
+        mosquitto_passwd -U /tmp/passwords
+        exec mosquitto -c /deploy/mosquitto.conf
+    command: []
+    environment:
+      MQTT_PASSWORD: ${MQTT_PASSWORD:-}
+    ports: ["127.0.0.1:1883:1883"]
+    volumes: ["./deploy/mosquitto.conf:/deploy/mosquitto.conf:ro", "mosquitto:/mosquitto/data"]
+    tmpfs: ["/tmp:mode=1777"]
+
 volumes:
   data:
+  mosquitto:
   postgres:

@@ -13,6 +13,7 @@ import sys
 import uvloop
 
 from kafcore import Stream
+from service.alarms.running import start_alarms
 from service.api.access import Guard, required_key
 from service.api.app import create_app
 from service.api.sample_routes import shortcut_for
@@ -71,6 +72,7 @@ async def _run(settings: Settings, store: Store, key: str | None, listener: sock
     guard, sources = Guard(settings, key), Sources(hub)
     shortcuts = functools.partial(shortcut_for, hub, guard)
     server = create_server(create_app(hub, guard, sources), shortcuts, settings)
+    start_alarms(hub, store, is_stopping=lambda: server.should_exit)
     # uvicorn raises a signal again once it has stopped for it; there is still work to do then.
     for stop in signal.SIGTERM, signal.SIGINT:
         signal.signal(stop, server.handle_exit)

@@ -26,6 +26,9 @@ class Settings(BaseModel):
         repr=False,
         description="An MQTT broker for sources with a topic: mqtt://user:password@host, or mqtts://.",
     )
+    alarm_webhook: str | None = Field(
+        None, repr=False, description="A URL to POST each alarm's beginning and end to."
+    )
     demo: bool = Field(False, description="Feed a few generated streams, which are not stored.")
     compile_on_demand: bool = Field(
         False, description="Compile each filter at its first use, and none at the start."

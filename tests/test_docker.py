@@ -16,7 +16,7 @@ from service.api.access import required_key
 from service.errors import StartError
 from service.settings import Settings
 from tests.cluster.fixtures import require
-from tests.servers import ROOT
+from tests.servers import ROOT, Server
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
 IMAGE = dict(re.findall(r"^([A-Z]+) (.*)", DOCKERFILE.rpartition("\nFROM")[2], re.MULTILINE))
@@ -83,6 +83,28 @@ def test_the_images_command_runs_unprivileged_on_a_read_only_root(tmp_path):
     assert (tmp_path / "key").read_text().strip() not in run.stderr
 
 
+@pytest.mark.parametrize("has_tls", [False, True])
+def test_the_health_check_follows_the_service(tmp_path, has_tls):
+    _, *check = json.loads(IMAGE["HEALTHCHECK"].partition("CMD")[2])
+    tls = {}
+    if has_tls:
+        require(shutil.which("openssl"), "openssl")
+        tls = {"ssl_certfile": tmp_path / "cert.pem", "ssl_keyfile": tmp_path / "key.pem"}
+        make = (
+            "openssl req -x509 -newkey ed25519 -nodes -subj /CN=plant -out cert.pem -keyout key.pem"
+        )
+        subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+
+    def is_healthy():
+        environment = server.env | {"KAFSERVE_PORT": str(server.port)}
+        return not subprocess.run([sys.executable, *check], env=environment).returncode
+
+    with Server(tmp_path, **tls) as server:
+        assert is_healthy()
+        assert "WARNING" not in server.log
+    assert not is_healthy()
+
+
 def test_the_build_context_holds_what_the_wheel_needs():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
@@ -94,9 +116,13 @@ def test_the_build_context_holds_what_the_wheel_needs():
 def test_compose_up_is_enough_and_publishes_only_on_loopback():
     assert [name for name, service in SERVICES.items() if "profiles" not in service] == ["kafserve"]
     ports = {name: service["ports"] for name, service in SERVICES.items() if "ports" in service}
-    assert ports == {"kafserve": ["127.0.0.1:8000:8000"], "proxy": ["127.0.0.1:8080:8080"]}
+    assert ports == {
+        "kafserve": ["127.0.0.1:8000:8000"],
+        "proxy": ["127.0.0.1:8080:8080"],
+        "mosquitto": ["127.0.0.1:1883:1883"],
+    }
     # No variable is demanded, and no secret has a default.
-    assert set(re.findall(r"\$\{(.*?)\}", COMPOSE)) == {"KAFSERVE_API_KEY:-", "POSTGRES_PASSWORD:-"}
+    assert set(re.findall(r"\$\{\w+(:-\}|:\+|)", COMPOSE)) == {":-}", ":+"}
 
 
 def test_every_variable_is_a_setting():

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
+from collections.abc import Callable
 
 from service.alarms import vigil
 from service.errors import ServiceError, StoreError
@@ -16,8 +17,8 @@ _AT_ONCE = 100
 
 
 class Silence:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, hub: Hub, is_stopping: Callable[[], bool]) -> None:
+        self._hub, self._is_stopping = hub, is_stopping
         self._alive_at = time.time()
         # The end of each recent outage, and until when it matters. The first one is the start.
         self._outages = {self._alive_at: math.inf}
@@ -58,7 +59,7 @@ class Silence:
 
     def _listening_since(self, now: float) -> float:
         """Silence does not count while the service may not have been able to hear."""
-        if self._hub.committer.is_failing or now - self._alive_at > _OUTAGE:
+        if self._hub.committer.is_failing or self._is_stopping() or now - self._alive_at > _OUTAGE:
             return now
         return max(end for end, until in self._outages.items() if until > now)
 

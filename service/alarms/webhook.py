@@ -63,10 +63,9 @@ class Webhook:
         def pending() -> list[Alarm]:
             return alarms.events(alarms.delivered() or 0, 1)
 
-        if pending() and self._store.lease("webhook", self._holder, _LEASE):
-            if events := pending():  # the last holder may have gone on meanwhile
-                return events[0]
-        return None
+        if not (pending() and self._store.lease("webhook", self._holder, _LEASE)):
+            return None
+        return next(iter(pending()), None)  # the last holder may have gone on meanwhile
 
     async def _post(self, client: httpx.AsyncClient, alarm: Alarm) -> None:
         body = describe_event(alarm) | {"mrkdwn": False}  # Slack is to show names as they are

@@ -16,6 +16,7 @@ from kafcore import KafError
 from service import errors
 from service.api import influx_routes, source_routes
 from service.api.access import Guard, comma_separated
+from service.api.alarm_routes import WATCH_PATH, alarms
 from service.api.asgi import CLAIM, count_error, refuse
 from service.api.dependencies import check_query
 from service.api.sample_routes import hot_route, post_samples
@@ -51,6 +52,7 @@ def create_api() -> FastAPI:
         sessions,
         data,
         snapshots,
+        alarms,
         source_routes.router,
         influx_routes.router,
         service,
@@ -87,7 +89,9 @@ def create_app(hub: Hub, guard: Guard, sources: Sources) -> ASGIApp:
         try:
             guard.check(scope)
             hot = hot_route(scope["path"])
-            if scope["type"] == "websocket":
+            if scope["type"] == "websocket" and scope["path"] == WATCH_PATH:
+                await sockets.serve_alarms(scope, send)
+            elif scope["type"] == "websocket":
                 if not hot or hot[2] == "samples":
                     raise ServiceError(404, "not_found", "there is no such WebSocket")
                 await sockets.serve(hot[1], hot[2], scope, send)

@@ -52,5 +52,5 @@ async def ready(hub: TheHub) -> Response:
 )
 async def metrics(hub: TheHub) -> Response:
     """Prometheus metrics."""
-    text = prometheus_client.generate_latest(hub.metrics.registry)
+    text = await asyncio.to_thread(prometheus_client.generate_latest, hub.metrics.registry)
     return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)

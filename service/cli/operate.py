@@ -96,3 +96,22 @@ def backup(destination: Path, **options: Any) -> None:
         from service.store.sqlite_file import back_up
 
         back_up(settings_from(options).data, destination)
+
+
+def probe() -> None:
+    """The image's health check. TLS may have been asked for by an option, so it tries both ways."""
+    import http.client
+    import ssl
+
+    port = settings_from({"port": os.environ.get("KAFSERVE_PORT")}).port
+    unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # the certificate is not for this address
+    unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
+    for link in (
+        http.client.HTTPConnection("127.0.0.1", port),
+        http.client.HTTPSConnection("127.0.0.1", port, context=unchecked),
+    ):
+        with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(link):
+            link.request("GET", "/health/live")
+            if link.getresponse().status == 200:
+                return
+    raise SystemExit(f"nothing answers on port {port}")

@@ -10,14 +10,16 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import orjson
+from msgspec.structs import replace
 
 from kafcore import Config, Stream
 from kafcore.stream.stream import Pace
 from service import errors
+from service.alarms import vigil
 from service.sessions.backend import Backend
 from service.sessions.committer import Conflict, Staged
 from service.sessions.recovery import recover
-from service.store.interface import KEPT_STEPS, Checkpoint, Head, Write
+from service.store.interface import KEPT_STEPS, AlarmChange, Checkpoint, Head, Vigil, Write
 from service.store.journal import Entry
 from service.store.packing import Damage, pack_snapshot
 
@@ -66,6 +68,7 @@ class Session:
         self.first_config = ""
         self.updated_at = 0.0
         self.checkpoint_step = 0
+        self._vigil: Vigil | None = None
         self._stored_config: Config | None = None
         self._stored_head: Head | None = None  # stands in for a stream that is not loaded
         self._checkpoint_at = self._weigh_at = self._worst_work = 0
@@ -83,9 +86,10 @@ class Session:
     @property
     def head(self) -> Head:
         if (stream := self.loaded) is None:
-            return self._stored_head or Head(self.epoch, 0, 0, self.updated_at, b"")
-        tally = stream.tally.tobytes()
-        return Head(self.epoch, stream.step, stream.size, self.updated_at, tally, stream.latest_t)
+            stored = self._stored_head or Head(self.epoch, 0, 0, self.updated_at, b"")
+            return replace(stored, vigil=self._vigil)
+        tally, t = stream.tally.tobytes(), stream.latest_t
+        return Head(self.epoch, stream.step, stream.size, self.updated_at, tally, t, self._vigil)
 
     async def load(self, seize: bool, needs_stream: bool) -> None:
         if self.staged:
@@ -102,6 +106,7 @@ class Session:
         self.revision, self._stored_head = (
             (summary.revision, summary.head) if summary else (None, None)
         )
+        self._vigil = summary.head.vigil if summary else None
         if summary:
             self.epoch, self.updated_at = summary.head.epoch, summary.head.updated_at
         is_exact = True
@@ -183,12 +188,15 @@ class Session:
         return write
 
     def stage_entries(self, entries: list[Entry]) -> Staged:
+        if self.loaded and (config := self.loaded.config).alarm:
+            self._note_alarms(*vigil.after_rows(self._vigil, entries, config, time.time()))
         self.stage()
         assert self.staged
         self.staged.entries += entries
         return self.staged
 
     def stage_checkpoint(self, checkpoint: Checkpoint, is_update: bool = False) -> Write:
+        self._note_alarms(*vigil.after_change(self.head, self.stream, time.time()))
         write = self.stage(is_update)
         write.checkpoint = checkpoint
         self._note_checkpoint(checkpoint.step)
@@ -197,11 +205,21 @@ class Session:
     def stage_new_life(self, stream: Stream | None, snapshot: bytes = b"") -> Write:
         """Put another stream, or none, under this name, and erase the journal."""
         self._open().entries.clear()
+        self._note_alarms(*vigil.after_ending_all(self.head, stream, time.time()))
         self.loaded, self.epoch = stream, unique_number()
         self.damage = self._stored_head = None
         write = self.stage_checkpoint(self.checkpoint(snapshot), True) if stream else self.stage()
         write.erase, write.delete = write.expected is not None, stream is None
         return write
+
+    def stage_alarms(self, new: Vigil | None, changes: list[AlarmChange]) -> None:
+        self._note_alarms(new, changes)
+        self.stage(is_update=False)
+
+    def _note_alarms(self, new: Vigil | None, changes: list[AlarmChange]) -> None:
+        self._vigil = new
+        if changes:
+            self._open().write.alarms += tuple(changes)
 
     def confirm(self) -> None:
         """Have the next commit check that no other replica has changed the session."""

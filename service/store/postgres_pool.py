@@ -2,7 +2,9 @@
 
 import contextlib
 import logging
+import os
 import select
+import socket
 import threading
 import time
 from collections.abc import Generator, Iterator
@@ -121,6 +123,9 @@ class Pool:
             on_failure.callback(db.close)
             if (version := db.info.server_version // 10_000) < OLDEST_POSTGRES:
                 raise StoreError(f"its version is {version}; {OLDEST_POSTGRES} or later is needed")
+            # Megabytes queued in the kernel would make a slow link look like a silent one.
+            with socket.socket(fileno=os.dup(db.fileno())) as link, contextlib.suppress(OSError):
+                link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2**17)
             db.execute(_SETTINGS)
             # A backend that waits for a standby does not notice that its client has given up.
             given_up = _WAITING_FOR_STANDBY.format(SILENT_SECONDS)

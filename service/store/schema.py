@@ -47,7 +47,8 @@ _TABLES = (
     """CREATE TABLE sources (
         name {name} PRIMARY KEY, config TEXT NOT NULL, messages BIGINT NOT NULL,
         rejected BIGINT NOT NULL, last_error TEXT)""",
-    "CREATE TABLE source_names (name {name} PRIMARY KEY, source {name} NOT NULL, owner TEXT NOT NULL)",
+    """CREATE TABLE source_names (
+        name {name} PRIMARY KEY, source {name} NOT NULL, owner TEXT NOT NULL)""",
     "CREATE INDEX names_by_source ON source_names (source)",
     """CREATE TABLE kafserve (
         format BIGINT NOT NULL, sessions BIGINT NOT NULL, events BIGINT NOT NULL)""",

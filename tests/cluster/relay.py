@@ -40,7 +40,10 @@ class Relay(socketserver.ThreadingTCPServer):
                 if source is client and self.fault and _COMMIT in data:
                     self._spoil(client, server, data)
                     return
-                (server if source is client else client).sendall(data)
+                self.pass_on(server if source is client else client, data)
+
+    def pass_on(self, target, data):
+        target.sendall(data)
 
     def _spoil(self, client, server, commit):
         fault, self.fault = self.fault, None

@@ -10,6 +10,7 @@ from websockets.exceptions import ConnectionClosed
 
 from tests.servers import Server
 from tests.service.support import (
+    BINARY,
     QKLMS,
     Session,
     Twin,
@@ -20,6 +21,7 @@ from tests.service.support import (
     decode,
     encode,
     eventually,
+    kafserve,
     restart,
     samples,
 )
@@ -91,10 +93,8 @@ def test_no_change_gets_ahead_of_the_disk(troubled, name):
             session.request("POST", "/samples", {"u": [1, 2], "d": 3}),
             session.request("PATCH", json={"learning": False}),
             session.request("PUT", "/snapshots/b"),
-            session.request("DELETE", "/snapshots/a"),
             session.request("POST", "/snapshots/a/restore"),
             session.request("PUT", "/snapshot?replace=true", Twin({}).snapshot()),
-            session.request("DELETE"),
             new.request("PUT"),
         ):
             assert_refused(response, troubled.status, troubled.code)
@@ -150,6 +150,43 @@ def test_a_service_restarts_on_a_full_disk(troubled, name):
         restart(troubled, cleanly=True)
         assert session.snapshot() == twin.snapshot()
     assert session.send(samples(2), after=3) == twin.reply(samples(2))
+
+
+def fill_until_refused(server, prefix):
+    names = []
+    while True:
+        session = Session(server, f"{prefix}{len(names)}")
+        reply = session.request("PUT", json=QKLMS)
+        if reply.is_success:
+            body = encode("binary", samples(9000, seed=len(names)))
+            reply = session.request("POST", "/samples", content=body, headers=BINARY)
+        if not reply.is_success:
+            assert_refused(reply, 507, "store_full")
+            return names
+        names.append(session.name)
+
+
+@pytest.mark.parametrize("troubled", ["full disk"], indirect=True)
+def test_deleting_works_whoever_has_filled_the_disk(troubled):
+    small = [Session(troubled, f"small{number}").create() for number in range(40)]
+    for _ in range(3):
+        troubled.http.post("/v1/samples", json={s.name: {"u": [1], "d": 2} for s in small})
+    small[0].call("PUT", "/snapshots/a")
+    names = fill_until_refused(troubled, "large")
+    backup = kafserve(troubled, "backup", troubled.data.parent / "backup")
+    assert "the backup failed" in backup.stderr
+    assert not list((troubled.data.parent / "backup").iterdir())
+    restart(troubled)
+    with troubled.in_trouble():
+        small[0].call("DELETE", "/snapshots/a")
+    for session in small:
+        with troubled.in_trouble():
+            session.call("DELETE")
+    for name in names:
+        Session(troubled, name).call("DELETE")
+    assert len(fill_until_refused(troubled, "again")) >= len(names) - 1 > 10
+    for description in troubled.http.get("/v1/sessions?search=again").json()["sessions"]:
+        Session(troubled, description["name"]).call("DELETE")
 
 
 DAMAGE = {
