@@ -1,6 +1,7 @@
 """`kafclient` and `kafserve stream`, against what a user of River would write, in alternation."""
 
 import contextlib
+import itertools
 import json
 import subprocess
 import sys
@@ -23,11 +24,12 @@ ROWS = load.samples(200_000)
 U, D = ROWS[:, :-1].copy(), ROWS[:, -1].copy()
 SAMPLES = [{"u": row[:-1], "d": row[-1]} for row in ROWS[:10_000].tolist()]
 IN_FLIGHT = 1000
+NAMES = (f"file-{number}" for number in itertools.count())
 
 Way = Callable[[int], object]  # does so many samples
 
 
-def our_ways(server: Server, client: kafclient.Client, table: Path) -> list[Way]:
+def our_ways(server: Server, client: kafclient.Client, tables: list[Path]) -> list[Way]:
     session = client.create("ours", **CONFIGS["klms_rfn"])
 
     def pipelined(count: int) -> None:
@@ -41,22 +43,37 @@ def our_ways(server: Server, client: kafclient.Client, table: Path) -> list[Way]
         with session.stream() as stream:
             stream.run(U[:count], D[:count])
 
-    command = ["-m", "service", "stream", str(table), "--url", server.url]
+    def command(table: Path, config: dict) -> Way:
+        options = [
+            f"--{key}={value if type(value) is str else json.dumps(value)}"
+            for key, value in config.items()
+        ]
+        options += ["--target", "d", "--url", server.url]
+        # A new session each time, as one that has had these times would skip the rows.
+        return lambda _: run_python(
+            "-m", "service", "stream", str(table), "--session", next(NAMES), *options
+        )
+
     return [
         lambda count: [session.update(**sample) for sample in SAMPLES[:count]],
         lambda count: session.run(U[:count], D[:count]),
         pipelined,
         batch_on_socket,
-        lambda _: run_python(*command, "--session", "ours", "--target", "d"),
+        command(tables[0], CONFIGS["klms_rfn"]),
+        command(tables[1], CONFIGS["klms_rfn"]),
+        command(tables[1], CONFIGS["auto"]),
     ]
 
 
-def their_ways(port: int, http: httpx.Client, table: Path) -> list[Way]:
+def their_ways(port: int, http: httpx.Client, tables: list[Path]) -> list[Way]:
     path = f"127.0.0.1:{port}/v1/sessions/theirs"
 
     def batches(count: int) -> Iterator[dict]:
         for start in range(0, count, 1000):
             yield {"u": U[start : start + 1000].tolist(), "d": D[start : start + 1000].tolist()}
+
+    def script(table: Path) -> Way:
+        return lambda _: run_python("-m", "benchmarks.peer_script", str(table))
 
     def post(route: str, messages: Iterator[dict] | list[dict]) -> None:
         for message in messages:
@@ -75,7 +92,9 @@ def their_ways(port: int, http: httpx.Client, table: Path) -> list[Way]:
         lambda count: post("batch", batches(count)),
         lambda count: send(SAMPLES[:count], IN_FLIGHT),
         lambda count: send(list(batches(count)), 10),
-        lambda _: run_python("-m", "benchmarks.peer_script", str(table)),
+        script(tables[0]),
+        script(tables[1]),
+        script(tables[1]),
     ]
 
 
@@ -90,7 +109,17 @@ CASES = {
     "`stream.send`, one sample each": len(SAMPLES),
     "`stream.run`, arrays": 50_000,
     "`kafserve stream`, a CSV file": len(ROWS),
+    "`kafserve stream`, a file with times": len(ROWS),
+    "`kafserve stream`, a file with times, `auto`": len(ROWS),
 }
+
+
+def write_tables(folder: Path) -> list[Path]:
+    plain, timed = folder / "plain.csv", folder / "timed.csv"
+    np.savetxt(plain, ROWS, "%.6f", ",", header="a,b,c,f,g,d", comments="")
+    times = ["time", *(np.datetime64("2026-01-01T00:00:00") + np.arange(len(ROWS))).astype(str)]
+    timed.write_text("".join(map("{},{}\n".format, times, plain.read_text().splitlines())))
+    return [plain, timed]
 
 
 def rate(way: Way, count: int) -> float:
@@ -103,10 +132,11 @@ def main() -> None:
     print("| way in | samples | a second | peer's | ratio |\n|---|--:|--:|--:|--:|")
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(Server(stack.enter_context(tempfile.TemporaryDirectory())))
-        table = server.folder / "rows.csv"
-        np.savetxt(table, ROWS, "%.6f", ",", header="a,b,c,f,g,d", comments="")
-        ours = our_ways(server, stack.enter_context(kafclient.Client(server.url)), table)
-        theirs = their_ways(stack.enter_context(peer()), stack.enter_context(httpx.Client()), table)
+        tables = write_tables(server.folder)
+        ours = our_ways(server, stack.enter_context(kafclient.Client(server.url)), tables)
+        theirs = their_ways(
+            stack.enter_context(peer()), stack.enter_context(httpx.Client()), tables
+        )
         for (title, count), *ways in zip(CASES.items(), ours, theirs, strict=True):
             rounds = [[rate(way, count) for way in ways] for _ in range(ROUNDS + 1)]
             us, them = np.median(rounds[1:], axis=0)  # the first round only warms up

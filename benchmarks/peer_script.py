@@ -9,9 +9,10 @@ from river import linear_model, preprocessing
 model = preprocessing.StandardScaler() | linear_model.LinearRegression()
 with Path(sys.argv[1]).open(newline="") as file:
     rows, writer = csv.reader(file), csv.writer(sys.stdout)
-    writer.writerow([*next(rows), "y", "e"])
+    writer.writerow([*(header := next(rows)), "y", "e"])
+    first = int(header[0] == "time")
     for row in rows:
-        *u, d = map(float, row)
+        *u, d = map(float, row[first:])
         x = dict(enumerate(u))
         y = model.predict_one(x)
         model.learn_one(x, d)

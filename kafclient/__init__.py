@@ -13,17 +13,22 @@ from kafclient.errors import (
     Unauthorized,
     Unavailable,
 )
-from kafclient.results import Info, KeptSnapshot, Result
+from kafclient.pipeline import AsyncStream, Stream
+from kafclient.results import Alarm, Forecast, Info, KeptSnapshot, Result, SourceInfo
 from kafclient.session import AsyncSession, Session
-from kafclient.stream import AsyncStream, Stream
+from kafclient.watch import AlarmWatch, AsyncAlarmWatch
 
 __all__ = [
+    "Alarm",
+    "AlarmWatch",
+    "AsyncAlarmWatch",
     "AsyncClient",
     "AsyncSession",
     "AsyncStream",
     "Client",
     "Conflict",
     "Damaged",
+    "Forecast",
     "Info",
     "InvalidRequest",
     "KafserveError",
@@ -33,6 +38,7 @@ __all__ = [
     "Result",
     "Session",
     "SessionReplaced",
+    "SourceInfo",
     "StepConflict",
     "Stream",
     "Unauthorized",

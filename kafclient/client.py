@@ -3,26 +3,28 @@
 import ssl
 from collections.abc import Callable, Mapping
 from typing import Any, Self
+from urllib.parse import quote
 
+from kafclient.arguments import is_one_row, many_samples, one_sample
+from kafclient.blocking import BlockingTransport
 from kafclient.errors import KafserveError, from_body, invalid
-from kafclient.link import Link, session_path
-from kafclient.results import Info, Result
-from kafclient.samples import one_or_many
+from kafclient.link import Link, segment, session_path
+from kafclient.results import Alarm, Info, Result, SourceInfo
+from kafclient.route import Route
 from kafclient.session import AsyncSession, Session
 from kafclient.transport import (
-    AsyncioTransport,
     Awaiting,
     Blocking,
-    BlockingTransport,
     Transport,
     operation,
 )
+from kafclient.watch import AlarmWatch, AsyncAlarmWatch
 
-_PAGE = 5000
+_PAGE = 1000
 
 
 class _Service:
-    _transport: Callable[..., Transport]
+    _transport: Callable[[Route], Transport]
 
     def __init__(
         self,
@@ -34,20 +36,16 @@ class _Service:
         ssl_context: ssl.SSLContext | None = None,
     ) -> None:
         """`timeout` is the seconds to wait for one reply; `retry_for`, for an outage to end."""
-        self._link = Link(self._transport, url, key, timeout, retry_for, ssl_context)
+        route = Route(url, key, timeout, ssl_context)
+        self._link = Link(self._transport(route), route.url, retry_for)
 
     @operation
     async def sessions(self, search: str = "") -> dict[str, Info | KafserveError]:
         """All sessions whose names hold `search`. An unreadable one appears as its error."""
-        found: dict[str, Info | KafserveError] = {}
-        after = ""
-        while after is not None:
-            query = {"limit": _PAGE, "after": after, "search": search}
-            page = await self._link.call("GET", "/v1/sessions", None, repeatable=True, **query)
-            for entry in page["sessions"]:
-                found[entry["name"]] = (from_body if "error" in entry else Info.from_json)(entry)
-            after = page["next"]
-        return found
+        return {
+            entry["name"]: (from_body if "error" in entry else Info.from_json)(entry)
+            for entry in await self._all("sessions", search=search)
+        }
 
     @operation
     async def delete(self, name: str) -> None:
@@ -64,11 +62,54 @@ class _Service:
         """
         body = {name: _member(**message) for name, message in messages.items()}
         is_safe = all("after" in message for message in body.values())
-        replies = await self._link.call("POST", "/v1/samples", body, repeatable=is_safe)
-        return {
-            name: from_body(reply) if "error" in reply else Result.from_json(reply)
-            for name, reply in replies.items()
-        }
+        return _results(await self._link.call("POST", "/v1/samples", body, repeatable=is_safe))
+
+    @operation
+    async def alarms(
+        self,
+        *,
+        active: bool | None = None,
+        search: str | None = None,
+        session: str | None = None,
+        after: int | None = None,
+        limit: int | None = None,
+    ) -> list[Alarm]:
+        """Oldest first. With a `limit`: the first so many past the id `after`, or the latest."""
+        query: dict[str, Any] = {"active": active, "search": search, "session": session}
+        if limit is None:
+            found = await self._all("alarms", after or 0, **query)
+        else:
+            page = await self._link.call("GET", "/v1/alarms", after=after, limit=limit, **query)
+            found = page["alarms"]
+        return [Alarm.from_json(entry) for entry in found]
+
+    @operation
+    async def put_source(self, name: str, /, **config: Any) -> SourceInfo:
+        """Create a source, or find the one that has this config."""
+        return SourceInfo.from_json(await self._link.call("PUT", _source_path(name), config))
+
+    @operation
+    async def source(self, name: str) -> SourceInfo:
+        """A source's config and counts."""
+        return SourceInfo.from_json(await self._link.call("GET", _source_path(name)))
+
+    @operation
+    async def sources(self) -> dict[str, SourceInfo]:
+        """All sources, by name."""
+        return {entry["name"]: SourceInfo.from_json(entry) for entry in await self._all("sources")}
+
+    @operation
+    async def delete_source(self, name: str) -> None:
+        """Delete a source. The sessions that it made stay."""
+        await self._link.call("DELETE", _source_path(name))
+
+    @operation
+    async def send(self, source: str, device: str, message: Any) -> Any:
+        """A device's own message gives a result or an error by field; a list gives a list."""
+        # With its dots as they are, a device named `..` would lead to another route.
+        path = f"{_source_path(source)}/{quote(device, safe='').replace('.', '%2E')}"
+        reply = await self._link.call("POST", path, message, repeatable=False)
+        return list(map(_results, reply)) if isinstance(reply, list) else _results(reply)
 
     @operation
     async def algorithms(self) -> list[dict[str, Any]]:
@@ -78,6 +119,19 @@ class _Service:
     @operation
     async def close(self) -> None:
         await self._link.transport.close()
+
+    async def _all(self, what: str, after: object = None, **query: Any) -> list[Any]:
+        """Every page of a list."""
+        found = []
+        while True:
+            page = await self._link.call("GET", f"/v1/{what}", limit=_PAGE, after=after, **query)
+            found += page[what]
+            if (after := page["next"]) is None:
+                return found
+
+    async def _event_or_latest(self, event: int | None) -> int:
+        latest = (await self._link.call("GET", "/v1/alarms", limit=1))["event"]
+        return int(latest if event is None else event)
 
     async def _create(self, name: str, config: Mapping[str, Any]) -> Any:
         return await self._link.call("PUT", session_path(name), config)
@@ -96,7 +150,21 @@ def _member(
 ) -> dict[str, Any]:
     if others:
         raise invalid(f"unknown key {min(others)!r}; known: u, d, t, id, after", "invalid_request")
-    return one_or_many(None, u, d, t, id).as_json(after)
+    message = (
+        one_sample({}, u, d, t, id) if is_one_row(u, d) else many_samples({}, u, d, t, id).as_json()
+    )
+    return message if after is None else message | {"after": after}
+
+
+def _results(replies: Mapping[str, Any]) -> dict[str, Result | KafserveError]:
+    return {
+        name: from_body(reply) if "error" in reply else Result.from_json(reply)
+        for name, reply in replies.items()
+    }
+
+
+def _source_path(name: str) -> str:
+    return f"/v1/sources/{segment(name)}"
 
 
 class Client(_Service, Blocking):
@@ -117,6 +185,10 @@ class Client(_Service, Blocking):
         work = self._restore(name, snapshot, replace)
         return Session(self._link, self._link.transport.drive(work))
 
+    def watch_alarms(self, after: int | None = None) -> AlarmWatch:
+        """Each alarm as it begins and as it ends: from now, or after the event of this number."""
+        return AlarmWatch(self._link, self._link.transport.drive(self._event_or_latest(after)))
+
     def __enter__(self) -> Self:
         return self
 
@@ -127,7 +199,11 @@ class Client(_Service, Blocking):
 class AsyncClient(_Service, Awaiting):
     """`Client` for asyncio: the same methods, awaited."""
 
-    _transport = AsyncioTransport
+    @staticmethod
+    def _transport(route: Route) -> Transport:
+        from kafclient.awaiting import AsyncioTransport  # asyncio is slow to import
+
+        return AsyncioTransport(route)
 
     async def create(self, name: str, /, **config: Any) -> AsyncSession:
         return AsyncSession(self._link, await self._create(name, config))
@@ -139,6 +215,9 @@ class AsyncClient(_Service, Awaiting):
         self, name: str, snapshot: Mapping[str, Any], *, replace: bool = False
     ) -> AsyncSession:
         return AsyncSession(self._link, await self._restore(name, snapshot, replace))
+
+    async def watch_alarms(self, after: int | None = None) -> AsyncAlarmWatch:
+        return AsyncAlarmWatch(self._link, await self._event_or_latest(after))
 
     async def __aenter__(self) -> Self:
         return self

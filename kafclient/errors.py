@@ -42,7 +42,7 @@ class Unauthorized(KafserveError):
 
 
 class NotFound(KafserveError, LookupError):
-    """There is no such session or kept snapshot."""
+    """There is no such session, source or kept snapshot."""
 
 
 class Conflict(KafserveError):
@@ -78,6 +78,7 @@ _BY_CODE: dict[str, type[KafserveError]] = {
     "store_full": OutcomeUnknown,
     "session_not_found": NotFound,
     "id_in_use": Conflict,
+    "overloaded": Unavailable,
 }
 _BY_STATUS: dict[int | None, type[KafserveError]] = {
     **dict.fromkeys((None, 400, 413, 422), InvalidRequest),
@@ -102,6 +103,10 @@ def from_response(status: int, content: bytes, url: str) -> KafserveError:
     except (ValueError, TypeError, KeyError):  # from a proxy, or from some other service
         kind = _BY_STATUS.get(status, KafserveError)
         return kind(f"{url} answered with HTTP status {status}", "http_error", status)
+
+
+def no_answer(url: str, cause: Exception, kind: type[Unavailable]) -> Unavailable:
+    return kind(f"no answer from {url}: {str(cause) or type(cause).__name__}", "no_answer")
 
 
 def invalid(message: str, code: str = "invalid_sample", row: int | None = None) -> InvalidRequest:

@@ -1,27 +1,23 @@
-"""Requests and sockets to one service, and how long to keep trying."""
+"""Requests to one service, and how long to keep trying."""
 
 import logging
 import math
 import random
 import re
-import ssl
 import time
-from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlencode
 
-import httpx
 import orjson
-from websockets.exceptions import InvalidStatus, WebSocketException
 
+from kafclient.arguments import to_json
 from kafclient.errors import KafserveError, OutcomeUnknown, Unavailable, from_response, invalid
-from kafclient.samples import to_json
-from kafclient.transport import Socket, Transport
+from kafclient.exchange import Reply, Request
+from kafclient.transport import Transport
 
 log = logging.getLogger("kafclient")
 
-_CONNECT_SECONDS = 5.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 
 def segment(name: str) -> str:
@@ -37,50 +33,36 @@ def session_path(name: str) -> str:
 
 
 class Link:
-    def __init__(
-        self,
-        transport: Callable[..., Transport],
-        url: str,
-        key: str | None,
-        timeout: float,
-        retry_for: float,
-        ssl_context: ssl.SSLContext | None,
-    ) -> None:
-        self.url, self.timeout, self.retry_for = _checked(url), timeout, retry_for
+    def __init__(self, transport: Transport, url: str, retry_for: float) -> None:
+        self.transport, self.url, self.retry_for = transport, url, retry_for
         self.has_answered = False
         self.failed_at = -math.inf
-        if key and not (key.isascii() and key.isprintable()):
-            raise invalid("the key must be printable ASCII", "invalid_key")
-        self._headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
-        self._tls = {"ssl": ssl_context} if ssl_context and url.startswith("https") else {}
-        self.transport = transport(
-            headers=self._headers,
-            timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
-            # Loading the root certificates is slow, and plain HTTP has no use for them.
-            verify=ssl_context or url.startswith("https"),
-        )
 
-    async def attempt(self, method: str, path: str, **options: Any) -> httpx.Response:
-        try:
-            response = await self.transport.request(method, self.url + path, **options)
-        except httpx.TransportError as error:
-            kind = Unavailable if isinstance(error, _NEVER_SENT) else OutcomeUnknown
-            raise self.no_answer(error, kind) from error
+    async def attempt(self, request: Request) -> Reply:
+        reply = await self.transport.request(request)
         self.has_answered = True
-        if not response.is_success:
-            raise from_response(response.status_code, response.content, self.url)
-        return response
+        if reply.status >= 300:
+            raise from_response(reply.status, reply.body, self.url)
+        return reply
 
     async def call(
         self, method: str, path: str, body: Any = None, *, repeatable: bool = True, **query: Any
     ) -> Any:
         """A request in JSON, with retries. If not `repeatable`, only where it never arrived."""
-        content, outage = None if body is None else to_json(body), Outage(self)
-        params = {key: value for key, value in query.items() if value is not None} or None
+        given = {
+            k: str(v).lower() if isinstance(v, bool) else v
+            for k, v in query.items()
+            if v is not None
+        }
+        target = f"{path}?{urlencode(given)}" if given else path
+        request, outage = (
+            Request(method, target, b"" if body is None else to_json(body)),
+            Outage(self),
+        )
         while True:
             try:
-                response = await self.attempt(method, path, content=content, params=params)
-                return orjson.loads(response.content) if response.content else None
+                reply = await self.attempt(request)
+                return orjson.loads(reply.body) if reply.body else None
             except Unavailable as error:
                 if isinstance(error, OutcomeUnknown) and not repeatable:
                     raise
@@ -91,38 +73,6 @@ class Link:
                 if method == "DELETE" and error.status == 404 and outage.is_in_doubt:
                     return None  # the attempt that went unanswered deleted it
                 raise
-
-    async def connect(self, path: str) -> Socket:
-        try:
-            return await self.transport.connect(
-                "ws" + self.url.removeprefix("http") + path,
-                self.timeout,
-                additional_headers=self._headers,
-                open_timeout=self.timeout,
-                close_timeout=1,
-                compression=None,
-                max_size=None,
-                max_queue=None,  # the stream's window bounds it
-                ping_interval=None,  # a backlog would delay the pongs
-                **self._tls,
-            )
-        except InvalidStatus as denial:
-            response = denial.response
-            raise from_response(response.status_code, bytes(response.body), self.url) from None
-        except (OSError, WebSocketException) as error:
-            raise self.no_answer(error, Unavailable) from error
-
-    def no_answer(self, cause: Exception, kind: type[Unavailable]) -> Unavailable:
-        return kind(f"no answer from {self.url}: {str(cause) or type(cause).__name__}", "no_answer")
-
-
-def _checked(url: str) -> str:
-    try:
-        if url.startswith(("http://", "https://")) and httpx.URL(url).host:
-            return url.rstrip("/")
-    except httpx.InvalidURL:
-        pass
-    raise invalid(f"{url!r} is not a URL such as http://127.0.0.1:8000", "invalid_url")
 
 
 class Outage:

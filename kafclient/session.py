@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from kafclient.arguments import KEPT_STEPS, Id, is_one_row, many_samples, one_sample
+from kafclient.errors import invalid
 from kafclient.link import Link, segment
-from kafclient.position import Position
-from kafclient.results import Array, Info, KeptSnapshot, Result, as_arrays
-from kafclient.samples import KEPT_STEPS, Id, many_rows, one_or_many, one_row
-from kafclient.stream import AsyncStream, Stream
+from kafclient.messages import Message, Position
+from kafclient.pipeline import AsyncStream, Stream
+from kafclient.results import Array, Forecast, Info, KeptSnapshot, Result, as_arrays
 from kafclient.transport import Awaiting, Blocking, operation
-from kafclient.writer import write
+from kafclient.writer import deliver, write
 
 
 class _Handle:
@@ -32,39 +33,58 @@ class _Handle:
 
     @operation
     async def update(
-        self, u: Any = None, d: float | None = None, *, t: float | None = None, id: Id = None
+        self, u: Any = None, d: float | None = None, *, t: Any = None, id: Id = None
     ) -> Result:
         """Predict one sample and, if it has a target `d`, learn from it.
 
         With an `id` and no `d`, the target may follow later: `update(d=..., id=...)`.
         """
-        samples = one_row(self.config["inputs"], u, d, t, id)
+        message = Message([one_sample(self.config, u, d, t, id)])
         async with self._writing:
-            return await write(self._position, samples)
+            return await deliver(self._position, message)
 
     @operation
     async def run(self, u: Any = None, d: Any = None, *, t: Any = None, ids: Any = None) -> Result:
         """`update` for many rows: lists, an array, columns or rows by name, or a data frame."""
-        samples = many_rows(self.config["inputs"], u, d, t, ids)
+        samples = many_samples(self.config, u, d, t, ids)
         async with self._writing:
             return await write(self._position, samples)
 
     @operation
     async def predict(self, u: Any) -> Any:
         """The output for one row (a number) or for many (an array). Changes nothing."""
-        samples, parts = one_or_many(self.config["inputs"], u), []
-        if not len(samples):
-            return np.empty(0)
-        for piece in samples.pieces(KEPT_STEPS, as_binary=False):
-            body = {"u": piece.inputs_as_json()}
-            parts.append(await self._link.call("POST", f"{self._path}/predict", body))
-        return parts[0]["y"] if samples.is_single else np.concatenate([p["y"] for p in parts])
+        path, parts = f"{self._path}/predict", [np.empty(0)]
+        if is_one_row(u):
+            body = {"u": one_sample(self.config, u, None).get("u")}
+            return (await self._link.call("POST", path, body))["y"]
+        for piece in filter(len, many_samples(self.config, u).pieces(KEPT_STEPS, as_binary=False)):
+            parts.append((await self._link.call("POST", path, {"u": piece.as_json()["u"]}))["y"])
+        return np.concatenate(parts)
 
     @operation
-    async def forecast(self, steps: int = 1) -> Array:
-        """The next values of a session that has only lags for inputs. Changes nothing."""
-        reply = await self._link.call("GET", f"{self._path}/forecast", steps=steps)
-        return np.array(reply["y"], np.float64)
+    async def forecast(self, steps: int | None = None, u: Any = None) -> Array:
+        """The coming values. A session with inputs needs theirs, a row a step. Changes nothing."""
+        return (await self._forecast(steps, None, u)).y
+
+    @operation
+    async def forecast_band(
+        self, steps: int | None = None, coverage: float | None = None, u: Any = None
+    ) -> Forecast:
+        """`forecast` with its times, and a band for this coverage or else the session's."""
+        return await self._forecast(steps, coverage, u)
+
+    async def _forecast(self, steps: int | None, coverage: float | None, u: Any) -> Forecast:
+        path = f"{self._path}/forecast"
+        if u is None:
+            steps = 1 if steps is None else steps
+            reply = await self._link.call("GET", path, steps=steps, coverage=coverage)
+        else:
+            rows = many_samples(self.config, u)
+            if steps not in (None, len(rows)):
+                raise invalid(f"u has {len(rows)} rows for {steps} steps", "dimension_mismatch")
+            body = {"u": rows.as_json()["u"]} | ({} if coverage is None else {"coverage": coverage})
+            reply = await self._link.call("POST", path, body)
+        return Forecast._make(map(as_arrays(reply).get, Forecast._fields))
 
     @operation
     async def history(self, after: int | None = None, limit: int = 1000) -> dict[str, Any]:
@@ -79,10 +99,15 @@ class _Handle:
 
     @operation
     async def change(self, /, **changes: Any) -> Info:
-        """Change `learning`, `durable` or adjustable `params` in mid-stream."""
+        """Change `learning`, `durable`, `alarm` or adjustable `params` in mid-stream."""
         info = Info.from_json(await self._link.call("PATCH", self._path, changes))
         self._position.config = info.config
         return info
+
+    @operation
+    async def accept(self) -> Info:
+        """Take the present as normal: end the alarm, and learn the baseline anew."""
+        return Info.from_json(await self._link.call("POST", f"{self._path}/baseline"))
 
     @operation
     async def delete(self) -> None:

@@ -1,22 +1,28 @@
-"""The only code that differs between the blocking and the asyncio client.
+"""What the blocking and the asyncio client must each provide, and all else builds on.
 
 All logic is written once, as coroutines on a `Transport`. Those of the blocking transport never
 suspend, so a coroutine that awaits only them runs to its end in one step, with no event loop.
 """
 
-import asyncio
 import contextlib
 import functools
-import threading
-import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
-import httpx
+from kafclient.errors import Unavailable, from_response, no_answer
+from kafclient.exchange import Reply, Request
+from kafclient.route import Route
 
 P = ParamSpec("P")
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
+Work = Callable[[], Coroutine[Any, Any, None]]
+
+
+class SocketClosed(Exception):
+    """The socket broke or timed out, or the service closed it with `code`."""
+
+    code: int | None = None
 
 
 class Socket(Protocol):
@@ -27,9 +33,10 @@ class Socket(Protocol):
 
 class Transport(Protocol):
     def drive(self, work: Coroutine[Any, Any, Any]) -> Any: ...
-    async def request(self, method: str, url: str, **options: Any) -> httpx.Response: ...
-    async def connect(self, url: str, timeout: float, **options: Any) -> Socket: ...
+    async def request(self, request: Request) -> Reply: ...
+    async def connect(self, path: str, most_queued: int | None) -> Socket: ...
     async def sleep(self, seconds: float) -> None: ...
+    def later(self, seconds: float, work: Work) -> object: ...
     def lock(self) -> contextlib.AbstractAsyncContextManager[Any]: ...
     async def close(self) -> None: ...
 
@@ -59,96 +66,38 @@ def operation(work: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]) -> Op
     return cast(Operation[P, T], method)
 
 
-class BlockingTransport:
-    def __init__(self, **options: Any) -> None:
-        self._http = httpx.Client(**options)
+@contextlib.contextmanager
+def opening(route: Route, path: str, most_queued: int | None) -> Iterator[dict[str, Any]]:
+    """Gives the arguments of websockets' `connect`, and turns its failures into ours."""
+    from websockets.exceptions import InvalidStatus, WebSocketException
 
-    def drive(self, work: Coroutine[Any, Any, T]) -> T:
-        try:
-            work.send(None)
-        except StopIteration as end:
-            return cast(T, end.value)
-        raise RuntimeError("a blocking call tried to suspend")
-
-    async def request(self, method: str, url: str, **options: Any) -> httpx.Response:
-        return self._http.request(method, url, **options)
-
-    async def connect(self, url: str, timeout: float, **options: Any) -> Socket:
-        from websockets.sync.client import connect
-
-        return _BlockingSocket(connect(url, **options).__enter__(), timeout)
-
-    async def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
-
-    def lock(self) -> contextlib.AbstractAsyncContextManager[Any]:
-        return _ThreadLock()
-
-    async def close(self) -> None:
-        self._http.close()
+    tls = {"ssl": route.tls, "proxy_ssl": route.proxy_tls}
+    try:
+        yield {
+            "uri": "ws" + route.url.removeprefix("http") + path,
+            "additional_headers": route.headers,
+            "proxy": route.proxy,
+            "open_timeout": route.timeout,
+            "close_timeout": 1,
+            "compression": None,
+            "max_size": None,
+            "max_queue": most_queued,
+            "ping_interval": None,  # a backlog would delay the pongs
+        } | {name: context for name, context in tls.items() if context}
+    except InvalidStatus as denial:
+        response = denial.response
+        raise from_response(response.status_code, bytes(response.body), route.url) from None
+    except (OSError, WebSocketException) as error:
+        raise no_answer(route.url, error, Unavailable) from error
 
 
-class _ThreadLock:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+@contextlib.contextmanager
+def noticing_breaks() -> Iterator[None]:
+    from websockets.exceptions import WebSocketException
 
-    async def __aenter__(self) -> None:
-        self._lock.acquire()
-
-    async def __aexit__(self, *_: object) -> None:
-        self._lock.release()
-
-
-class _BlockingSocket:
-    def __init__(self, socket: Any, timeout: float) -> None:
-        self._socket, self._timeout = socket, timeout
-
-    async def send(self, message: bytes, is_text: bool) -> None:
-        self._socket.send(message, text=is_text)
-
-    async def receive(self) -> bytes | str:
-        return cast(bytes | str, self._socket.recv(self._timeout))
-
-    async def close(self) -> None:
-        self._socket.close()
-
-
-class AsyncioTransport:
-    def __init__(self, **options: Any) -> None:
-        self._http = httpx.AsyncClient(**options)
-
-    def drive(self, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
-        return work
-
-    async def request(self, method: str, url: str, **options: Any) -> httpx.Response:
-        return await self._http.request(method, url, **options)
-
-    async def connect(self, url: str, timeout: float, **options: Any) -> Socket:
-        from websockets.asyncio.client import connect
-
-        return _AsyncioSocket(await connect(url, **options), timeout)
-
-    async def sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)
-
-    def lock(self) -> contextlib.AbstractAsyncContextManager[Any]:
-        return asyncio.Lock()
-
-    async def close(self) -> None:
-        await self._http.aclose()
-
-
-class _AsyncioSocket:
-    def __init__(self, socket: Any, timeout: float) -> None:
-        self._socket, self._timeout = socket, timeout
-
-    async def send(self, message: bytes, is_text: bool) -> None:
-        async with asyncio.timeout(self._timeout):
-            await self._socket.send(message, text=is_text)
-
-    async def receive(self) -> bytes | str:
-        async with asyncio.timeout(self._timeout):
-            return cast(bytes | str, await self._socket.recv())
-
-    async def close(self) -> None:
-        await self._socket.close()
+    try:
+        yield
+    except (OSError, WebSocketException) as error:
+        closed = SocketClosed(str(error) or type(error).__name__)
+        closed.code = getattr(getattr(error, "rcvd", None), "code", None)
+        raise closed from error

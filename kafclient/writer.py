@@ -2,27 +2,25 @@
 
 Every message names the step it follows, so no copy of it can be applied twice. But the service
 takes the same values at the same step for a retry, even if another writer sent them. So a repeated
-reply counts only if an earlier reply was lost and, for JSON, history shows the message's own time.
+reply counts only if an earlier reply was lost.
 """
-
-import time
 
 import orjson
 
+from kafclient.arguments import KEPT_STEPS, Columns
 from kafclient.errors import KafserveError, OutcomeUnknown, StepConflict, Unavailable
+from kafclient.exchange import Request
 from kafclient.link import Outage, log
-from kafclient.position import Message, Position, placed
+from kafclient.messages import NAMED, Message, Position
 from kafclient.results import Result
-from kafclient.samples import KEPT_STEPS, Samples
 
-_MOST_STAMPED_ROWS = 100
+_MOST_JSON_ROWS = 100
 _MOST_LOST_RACES = 50
-_BINARY = {"Content-Type": "application/octet-stream"}
 
 
-async def write(position: Position, samples: Samples) -> Result:
-    if is_bulk := len(samples) > _MOST_STAMPED_ROWS:
-        info = await position.describe()  # binary messages carry no time and no names
+async def write(position: Position, samples: Columns) -> Result:
+    if is_bulk := len(samples) > _MOST_JSON_ROWS:
+        info = await position.describe()  # binary messages carry no names
         position.config, position.step = info.config, max(info.step, position.step)
         messages = position.messages(samples, KEPT_STEPS)
     else:
@@ -30,18 +28,17 @@ async def write(position: Position, samples: Samples) -> Result:
     results: list[Result] = []
     try:
         for message in messages:
-            if is_bulk:
-                position.compact(message)
-            results.append(await _deliver(position, message))
+            results.append(
+                await deliver(position, position.compact(message) if is_bulk else message)
+            )
     except KafserveError as error:
-        placed(error, sum(len(result.y) for result in results))
+        error.after(sum(len(result.y) for result in results))
         raise
     return Result.joined(results)
 
 
-async def _deliver(position: Position, message: Message) -> Result:
+async def deliver(position: Position, message: Message) -> Result:
     outage, lost_races = Outage(position.link), 0
-    message.stamp = message.stamp or time.time()
     while True:
         message.after = position.step
         # A writer that never pauses would win every race. Going last gives up the right to retry.
@@ -56,7 +53,7 @@ async def _deliver(position: Position, message: Message) -> Result:
         except StepConflict as conflict:
             await _catch_up(position, message, conflict.step or 0, outage)
         else:
-            if not is_repeat or (outage.is_in_doubt and await _is_ours(position, message)):
+            if not is_repeat or outage.is_in_doubt:
                 position.note_answer(message, result.step)
                 return result
             position.step = result.step
@@ -64,16 +61,14 @@ async def _deliver(position: Position, message: Message) -> Result:
 
 
 async def _post(position: Position, message: Message, is_conditional: bool) -> tuple[Result, bool]:
-    response = await position.link.attempt(
-        "POST",
-        f"{position.path}/samples",
-        content=message.encode(is_conditional),
-        headers=_BINARY if message.is_binary else None,
-    )
-    is_repeat = "kafserve-repeat" in response.headers
+    path, body = f"{position.path}/samples", message.encode(is_conditional)
     if message.is_binary:
-        return Result.from_binary(response.content), is_repeat
-    return Result.from_json(orjson.loads(response.content)), is_repeat
+        request = Request("POST", path + NAMED, body, "application/octet-stream")
+        reply = await position.link.attempt(request)
+        return Result.from_binary(reply.body), reply.is_repeat
+    reply = await position.link.attempt(Request("POST", path, body))
+    answer = orjson.loads(reply.body)
+    return Result.from_json(answer[-1] if isinstance(answer, list) else answer), reply.is_repeat
 
 
 async def _catch_up(position: Position, message: Message, step: int, outage: Outage) -> None:
@@ -86,18 +81,4 @@ async def _catch_up(position: Position, message: Message, step: int, outage: Out
         if not (lost := position.take_lost(step)):
             log.warning("%s went back from step %d to %d", position.path, message.after, step)
         for earlier in lost:
-            await _deliver(position, earlier)
-
-
-async def _is_ours(position: Position, message: Message) -> bool:
-    samples = message.samples
-    if message.is_binary or not len(samples):
-        return True
-    try:
-        found = await position.link.call(
-            "GET", f"{position.path}/history", after=message.after, limit=1
-        )
-    except Unavailable as error:
-        raise OutcomeUnknown(str(error), error.code, error.status) from error
-    sent = message.stamp if samples.t is None else samples.t[0]
-    return found["step"] != [message.after + 1] or found["t"] == [sent] or sent != sent
+            await deliver(position, earlier)

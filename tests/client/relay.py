@@ -16,12 +16,17 @@ class Relay:
         """Pass on the next request that holds `marker`, but hang up in place of its reply."""
         self._trap = marker, meanwhile
 
+    def greet(self, near):
+        """Returns the socket to go on with, and what has been read for the server."""
+        return near, b""
+
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
-                near, _ = self._listener.accept()
+                near, first = self.greet(self._listener.accept()[0])
                 far, sprung = socket.create_connection(("127.0.0.1", self._port)), []
                 self._sockets += near, far
+                far.sendall(first)
                 for ends in (near, far, True), (far, near, False):
                     ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
                     threading.Thread(target=self._pump, args=(*ends, sprung), daemon=True).start()

@@ -13,12 +13,18 @@ from numpy.testing import assert_array_equal
 
 import kafclient
 import kafcore
+from kafcore.stream.layout import COLUMNS
 from tests.servers import ROOT
 
 
 def assert_same(result, expected):
-    for name in "step", "y", "e", "next", "lower", "upper", "outlier", "variance":
-        assert_array_equal(getattr(result, name), getattr(expected, name), name, strict=True)
+    assert result.step == expected.step
+    for name, column in COLUMNS.items():
+        wanted = getattr(expected, name, None)
+        if column.is_rare and not any(np.ravel(wanted)):
+            wanted = None
+        if column.in_reply:
+            assert_array_equal(getattr(result, name), wanted, name, strict=True)
 
 
 def test_imports_stay_light():
@@ -49,7 +55,7 @@ def test_bare_values_forecast_and_history(client, name):
     config, values = {"lags": 4, "coverage": 0.8}, np.sin(np.arange(400) / 5)
     session, twin = client.create(name, **config), kafcore.Stream(config)
     assert_same(session.run(d=values), twin.run(d=values))
-    assert_same(last := session.update(d=0.5, t=1234.5), twin.update(d=0.5))
+    assert_same(last := session.update(d=0.5, t=1234.5), twin.update(d=0.5, t=1234.5))
     assert_array_equal(session.forecast(3), twin.forecast(3))
     history = session.history(after=399)
     assert history["step"].tolist() == [400, 401]
@@ -143,14 +149,18 @@ def test_gateway(client, name):
         (lambda s: s.update([1, 2, 3], 1), "u has 3 values"),
         (lambda s: s.update([1, np.inf], 1), "finite"),
         (lambda s: s.update([1, 2], -np.inf), "finite"),
-        (lambda s: s.update([1, "x"], 1), "only numbers"),
+        (lambda s: s.update([1, "x"], 1), "'x' is not a number"),
         (lambda s: s.update([[1, 2]], 1), "one row"),
         (lambda s: s.update(np.ones((2, 2)), 1), "one row"),
         (lambda s: s.run([[1, 2], [3]], [1, 2]), "rows of one length"),
         (lambda s: s.run([1, 2], [1, 2]), "flat u"),
         (lambda s: s.run([[1, 2]], [1, 2]), "differ"),
         (lambda s: s.run(d=np.ones(500)), "u is missing"),
-        (lambda s: s.run([[1, 2]], [3], t=pd.to_datetime(["2024-03-01"])), "Unix seconds"),
+        (lambda s: s.run([[1, 2]], pd.to_datetime(["2024-03-01"])), "holds times"),
+        (lambda s: s.run([[1, 2]] * 2, [3, 4], t=[0, "noon"]), "row 1: t must be"),
+        (lambda s: s.run([[1, 2], [3, np.inf]], [3, 4]), "row 1: u must be finite"),
+        (lambda s: s.update([1, object()], 1), "only numbers, words and None"),
+        (lambda s: s.forecast(3, [[1, 2]]), "1 rows for 3 steps"),
         (lambda s: s.change(learnin=False), "did you mean"),
         (lambda s: s.keep("../x"), "not a valid name"),
     ],
@@ -165,10 +175,11 @@ def test_bad_input_changes_nothing(client, name, call, cause):
 def test_a_fault_in_a_long_batch_says_how_far_it_got(client, name, data):
     U, D = data
     D[12_345] = 1e300
-    session = client.create(name)
+    session = client.create(name, inputs=3)
     with pytest.raises(kafclient.InvalidRequest, match="row 12345") as caught:
         session.run(U, D)
-    assert pickle.loads(pickle.dumps(caught.value)).applied == session.info().step == 10_000
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert (error.row, error.applied, session.info().step) == (12_345, 10_000, 10_000)
 
 
 def test_keys(start_server):

@@ -1,5 +1,9 @@
 """The pipelined WebSocket."""
 
+import asyncio
+import contextlib
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,6 +69,14 @@ def test_a_refusal_ends_its_batch_and_is_not_lost_on_closing(client, name, data)
     assert (caught.value.applied, session.info().step) == (5000, 5001)
 
 
+def test_closing_finishes_what_follows_a_refusal(client, name):
+    session = client.create(name, algorithm="lms", inputs=1)
+    with pytest.raises(kafclient.InvalidRequest), session.stream() as stream:
+        for u in [1], [1, 2], [3], [4]:
+            stream.send(u, 1)
+    assert session.info().step == 3
+
+
 def test_lost_replies_are_recovered(relay, relayed, name, data):
     U, D = data
     with relayed.create(name).stream() as stream:
@@ -99,3 +111,41 @@ def test_a_message_over_the_limit_is_not_retried(start_server, data):
         session = client.create("pump")
         with pytest.raises(kafclient.InvalidRequest, match="limit"), session.stream() as stream:
             stream.run(U, D)
+
+
+def test_samples_that_share_a_frame_need_no_further_call(server, client, name, monkeypatch):
+    monkeypatch.setattr("kafclient.pipeline._HOLD_SECONDS", 0.2)
+
+    def wait_for(step):
+        while client.session(name).step < step:
+            time.sleep(0.02)
+
+    async def awaited():
+        async with (
+            kafclient.AsyncClient(server.url) as other,
+            (await other.session(name)).stream() as stream,
+        ):
+            for d in range(5):
+                await stream.send(d=d)
+            await asyncio.to_thread(wait_for, 10)
+
+    with client.create(name, lags=1).stream() as stream:
+        for d in range(5):
+            stream.send(d=d)
+        wait_for(5)
+    asyncio.run(awaited())
+    with contextlib.suppress(ZeroDivisionError), client.session(name).stream() as stream:
+        stream.send(d=1)
+        raise ZeroDivisionError
+    wait_for(11)
+
+
+def test_samples_that_share_a_frame_survive_a_lost_reply(relay, relayed, name, data):
+    U, D = (column[:2000] for column in data)
+    with relayed.create(name).stream() as stream:
+        for i, (u, d) in enumerate(zip(U, D, strict=True)):
+            stream.send(u, d)
+            if i == 700:
+                relay.lose_reply_to(b"")
+        assert [result.y for result in stream.drain()] == kafcore.Stream().run(U, D).y.tolist()
+    assert relay.lost == 1

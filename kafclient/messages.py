@@ -1,24 +1,22 @@
 """What a handle knows of its session, and the messages that it numbers from that."""
 
-import re
 import time
 from collections import deque
 from dataclasses import dataclass
 
-from kafclient.errors import KafserveError
+from kafclient.arguments import Columns, Sample, to_json
 from kafclient.link import Link, session_path
 from kafclient.results import Info
-from kafclient.samples import Samples, to_json
 
+NAMED = "?columns=named"  # asks for binary replies that say what their columns are
 _AT_RISK_SECONDS = 3.0  # a session that is not durable can lose one second
 
 
 @dataclass(slots=True)
 class Message:
-    samples: Samples
+    samples: Columns | list[Sample]
     is_binary: bool = False
     after: int = 0
-    stamp: float | None = None  # the time of samples that have none
     answered_at: float = 0.0
 
     @property
@@ -26,10 +24,21 @@ class Message:
         return self.after + len(self.samples)
 
     def encode(self, is_conditional: bool = True) -> bytes:
-        after = self.after if is_conditional else None
+        after = {"after": self.after} if is_conditional else {}
+        if isinstance(self.samples, list):
+            first, *others = self.samples
+            return to_json([first | after, *others] if others else first | after)
         if self.is_binary:
-            return self.samples.to_binary(after)
-        return to_json(self.samples.as_json(after, self.stamp))
+            return self.samples.to_binary(after.get("after"))
+        return to_json(self.samples.as_json() | after)
+
+    @property
+    def inputs(self) -> list[str] | int:
+        """What a session that has no inputs yet takes them to be."""
+        if isinstance(self.samples, Columns):
+            return self.samples.names or self.samples.width
+        u = self.samples[0].get("u", ())
+        return list(u) if isinstance(u, dict) else len(u)
 
 
 class Position:
@@ -45,24 +54,22 @@ class Position:
     async def describe(self) -> Info:
         return Info.from_json(await self.link.call("GET", self.path))
 
-    def messages(self, samples: Samples, most_rows: int) -> list[Message]:
-        whole = self.compact(Message(samples))
-        pieces = whole.samples.pieces(most_rows, whole.is_binary)
-        return [Message(piece, whole.is_binary) for piece in pieces]
+    def messages(self, samples: Columns, most_rows: int) -> list[Message]:
+        is_binary = self.compact(Message(samples)).is_binary
+        return [Message(piece) for piece in samples.pieces(most_rows, is_binary)]
 
     def compact(self, message: Message) -> Message:
-        """Make a message binary if it can be. One with names can, once the session has them."""
-        if not (message.is_binary or message.samples.is_single):
-            message.samples = message.samples.in_order_of(self.config["inputs"])
-            message.is_binary = message.samples.fits_binary(self.config)
+        """Make a message binary if it can be, which takes knowing the session's inputs."""
+        if isinstance(message.samples, Columns) and not message.is_binary:
+            ordered = message.samples.in_order_of(self.config["inputs"])
+            if ordered.fits_binary(self.config["inputs"]):
+                message.samples, message.is_binary = ordered, True
         return message
 
     def note_answer(self, message: Message, step: int) -> None:
-        self.step, samples = step, message.samples
-        message.after = step - len(samples)
+        self.step, message.after = step, step - len(message.samples)
         if self.config["inputs"] is None and message.after == 0 and step:
-            width = 0 if samples.u is None else samples.u.shape[1]
-            self.config = self.config | {"inputs": samples.names or width}
+            self.config = self.config | {"inputs": message.inputs}
         if not self.config["durable"]:
             message.answered_at = time.monotonic()
             self._at_risk.append(message)
@@ -81,11 +88,3 @@ class Position:
 
     def forget_answers(self) -> None:
         self._at_risk.clear()
-
-
-def placed(error: KafserveError, applied: int) -> KafserveError:
-    """The error of a message that followed `applied` rows of its batch."""
-    if applied:
-        text = re.sub(r"^row (\d+)", lambda row: f"row {int(row[1]) + applied}", str(error))
-        error.args, error.applied = (f"{text} (the first {applied} rows were applied)",), applied
-    return error
