@@ -5,8 +5,11 @@ from importlib import import_module
 import click
 
 _COMMANDS = {
+    "alarms": "alarms.alarms",
     "backup": "operate.backup",
+    "baseline": "alarms.baseline",
     "delete": "manage.delete",
+    "forecast": "forecast.forecast",
     "key": "operate.key",
     "list": "manage.list_sessions",
     "move": "move.move",
@@ -14,6 +17,7 @@ _COMMANDS = {
     "restore": "manage.restore",
     "show": "manage.show",
     "snapshot": "manage.snapshot",
+    "source": "sources.source",
     "start": "operate.start",
     "stream": "stream.stream",
 }

@@ -1,12 +1,11 @@
 """A table through sessions, and out again with the results."""
 
 import contextlib
-import gc
 import io
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -16,15 +15,15 @@ import orjson
 from kafclient import Client, KafserveError, Result, Session
 from service.cli.destinations import Destinations
 from service.cli.printing import figure, moment
-from service.cli.tables.log import Log, as_csv
+from service.cli.tables.log import Log
 from service.cli.tables.options import Reading
 from service.cli.tables.ordering import Rows
+from service.cli.tables.parsing import as_csv
 
 
 def feed(
     client: Client, name: str, file: io.BufferedReader, reading: Reading, config: dict[str, Any]
 ) -> None:
-    gc.set_threshold(100_000)  # above a block's rows, which collections would keep walking
     destinations = Destinations(client, name, bool(reading.by), config)
     reading = replace(reading, timezone=reading.timezone or destinations.config.get("timezone"))
     with Log(file, reading, destinations.known_inputs) as log, _progress(log.count) as advance:
@@ -34,7 +33,7 @@ def feed(
         for sensor, blocks in itertools.groupby(log, lambda rows: rows.sensor):
             if sensor not in feeds:
                 session = destinations.open(sensor, log)
-                feeds[sensor] = _Feed(session, session.info().latest_t)
+                feeds[sensor] = _Feed(session)
                 click.echo(f"{session.name}: {_plan(log, session.config)}", err=True)
             own = feeds[sensor]
             for rows, result in (own.pipelined if log.is_file else own.in_turn)(blocks):
@@ -51,7 +50,7 @@ def _plan(log: Log, config: dict[str, Any]) -> str:
         for name in roles.input_names
     ] + [f"lags {config['lags']}"] * bool(config["lags"])
     plan = f"predicting {roles.target.name} from {', '.join(sources) or 'its past'}"
-    timing = f", timed by {' and '.join(column.name for column in roles.times)}"
+    timing = f", timed by {' and '.join(column.label for column in roles.times)}"
     return f"{plan} with {config['algorithm']}{timing * bool(roles.times)}"
 
 
@@ -66,15 +65,17 @@ def _progress(count: int | None) -> Iterator[Callable[[int], object]]:
         yield bar.update
 
 
-@dataclass
 class _Feed:
     """One session's share of the table."""
 
-    session: Session
-    seen_until: float | None  # its latest time before this run
-    learnt: int = 0
-    old: int = 0
-    stale: int = 0
+    def __init__(self, session: Session) -> None:
+        self.session, self.learnt, self.old, self.stale = session, 0, 0, 0
+        self.latest = session.info().latest_t
+        self.seen_until = self.latest or 0.0
+        # One stamp that was years ahead must not make all later rows old: go by the one before.
+        recent = session.history(limit=100)["t"].tolist() if self.latest else []
+        if self.latest and recent[-1:] == [self.latest]:
+            self.seen_until = max((t for t in recent if t < self.latest), default=self.latest)
 
     def in_turn(self, blocks: Iterable[Rows]) -> Iterator[tuple[Rows, Result]]:
         """Answer each block before waiting for the next."""
@@ -100,11 +101,11 @@ class _Feed:
 
     def _new(self, blocks: Iterable[Rows]) -> Iterator[Rows]:
         for rows in blocks:
-            if rows.t is not None and self.seen_until is not None:
-                new = np.flatnonzero(rows.t > self.seen_until)
+            if rows.t is not None and self.latest is not None:
+                new = np.flatnonzero((rows.t > self.seen_until) & (rows.t != self.latest))
                 if not self.old and len(new) < len(rows.t):
                     self._say(
-                        f"it has rows up to {moment(self.seen_until)}, so only later ones are "
+                        f"it has rows up to {moment(self.latest)}, so only later ones are "
                         "learnt; --time '' takes them all"
                     )
                 self.old, rows = self.old + len(rows.t) - len(new), rows.only(new)

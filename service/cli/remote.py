@@ -1,10 +1,12 @@
 """What the commands that call a running service share."""
 
+import csv
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import click
+import orjson
 
 Command = Callable[..., None]
 
@@ -13,6 +15,16 @@ def option(flag: str, *names: str, **settings: Any) -> Callable[[Any], Any]:
     """An option that is also a KAFSERVE_* variable."""
     variable = "KAFSERVE_" + flag.removeprefix("--").replace("-", "_").upper()
     return click.option(flag, *names, envvar=variable, **settings)
+
+
+def names(text: str) -> list[str]:
+    return next(csv.reader([text], skipinitialspace=True), [])
+
+
+def json_object(text: str) -> dict[str, Any]:
+    if not isinstance(found := orjson.loads(text), dict):
+        raise ValueError('give a JSON object, as in {"key": 0.1}')
+    return found
 
 
 def with_client(command: Command) -> Command:

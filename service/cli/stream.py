@@ -1,11 +1,11 @@
 """`kafserve stream`: its options. The work is in `feeding`, which is slower to import."""
 
+import gc
 from typing import Any
 
 import click
-import orjson
 
-from service.cli.remote import option, with_client
+from service.cli.remote import json_object, option, with_client
 from service.cli.tables.options import Reading, with_file
 
 
@@ -14,12 +14,6 @@ def _lags(text: str) -> int | list[int]:
         return [int(lag) for lag in text.split(",") if lag.strip()] if "," in text else int(text)
     except ValueError:
         raise ValueError("give a count, or a list such as 1,2,24") from None
-
-
-def _params(text: str) -> dict[str, Any]:
-    if not isinstance(params := orjson.loads(text), dict):
-        raise ValueError('give a JSON object, such as {"step_size": 0.1}')
-    return params
 
 
 def _every(text: str) -> float | str:
@@ -32,7 +26,7 @@ def _every(text: str) -> float | str:
 @option("--lags", type=_lags, metavar="N", help="Past targets to add: a count, or as in 1,2,24.")
 @option("--every", type=_every, metavar="5m", help="Put the session on a clock with this beat.")
 @option("--algorithm", metavar="NAME", help="The filter. [default: auto]")
-@option("--params", type=_params, metavar="JSON", help="The filter's parameters.")
+@option("--params", type=json_object, metavar="JSON", help="The filter's parameters.")
 @option("--coverage", type=float, help="Add intervals that hold this share of the targets.")
 @option("--alarm", is_flag=True, default=None, help="Switch alarms on, and add their columns.")
 @with_client
@@ -41,6 +35,7 @@ def stream(client: Any, file: Any, reading: Reading, session: str, **config: Any
 
     The rows go to standard output with the prediction y and the error e added.
     """
+    gc.set_threshold(100_000)  # above a block's rows, which collections would keep walking
     from service.cli.feeding import feed
 
     config["timezone"] = reading.timezone

@@ -11,12 +11,12 @@ from tests.servers import ROOT
 def test_a_session_from_listing_to_deletion(kafserve, server, name, tmp_path):
     name, saved = f"{name}-pump", tmp_path / "saved.json"
     server.http.put(f"/v1/sessions/{name}", json={"algorithm": "klms"})
-    server.http.post(f"/v1/sessions/{name}/samples", json={"u": [1], "d": 3})
+    server.http.post(f"/v1/sessions/{name}/samples", json={"u": [[1], [99]], "d": [3, 3]})
     shown = json.loads(kafserve("show", name).stdout)
     assert shown == server.http.get(f"/v1/sessions/{name}").json()
     assert json.loads(kafserve("list", "--search", name, "--json").stdout) == shown
     _, row = kafserve("list", env={"KAFSERVE_SEARCH": name}).stdout.splitlines()
-    assert row.split()[:5] == [name, "klms", "1", str(shown["size"]), "3"]
+    assert row.split()[:5] == [name, "klms", "2", str(shown["size"]), "3"]
 
     kafserve("snapshot", name, "-o", saved)
     assert "add --replace" in kafserve("restore", name, saved).stderr

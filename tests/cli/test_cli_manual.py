@@ -14,10 +14,17 @@ from tests.servers import ROOT
 PAGE = (ROOT / "docs/cli.md").read_text()
 
 
+def commands(group, prefix=""):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        yield prefix + name, command
+        if isinstance(command, click.Group):
+            yield from commands(command, f"{name} ")
+
+
 def test_every_option_is_a_variable_and_is_documented():
-    context = click.Context(main)
-    for name in main.list_commands(context):
-        command = main.get_command(context, name)
+    for name, command in commands(main):
         assert f"kafserve {name}" in PAGE
         for option in command.params:
             if isinstance(option, click.Option):

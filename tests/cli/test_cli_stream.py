@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kafcore
+from tests.cli import logs
 
 PLANT = """\
 time,site,rpm,temp °C,power
@@ -204,3 +205,82 @@ def test_a_reader_may_leave_early(process, tmp_path):
         assert child.stdout.readline() == "a,b,power,y,e\n"
         child.stdout.close()
         assert len(child.stderr.readlines()) == 1
+
+
+@pytest.mark.parametrize("dress", logs.DRESSES)
+def test_a_log_in_any_dress(kafserve, server, name, tmp_path, dress):
+    content = logs.DRESSES[dress]
+    (tmp_path / dress).write_bytes(content if isinstance(content, bytes) else content.encode())
+    result = kafserve("stream", tmp_path / dress, "--session", name, "--target", "flow")
+    assert_results(result.stdout, kafcore.Stream().run(logs.U, logs.FLOW, t=logs.T))
+    assert server.http.get(f"/v1/sessions/{name}/history").json()["t"] == logs.T.tolist()
+
+
+def test_only_new_rows_are_learnt(stream, kafserve, name):
+    wild = logs.plain(logs.MOMENTS[0].replace(year=2062), 1000, 1, "") + "\n"
+    first = stream(logs.table(rows=logs.LOG[:120]), target="flow")
+    again = stream(logs.table(rows=logs.LOG[:120]), target="flow")
+    assert (again.exit_code, again.stdout) == (0, "")
+    assert "0 rows, 120 old ones skipped; at step 120," in again.stderr
+    piped = kafserve(
+        "stream", "-", "--session", name, "--target", "flow", input=logs.table(rows=logs.LOG[:150])
+    )
+    output = first.stdout + piped.stdout.split("\n", 1)[1]
+    assert_results(output, kafcore.Stream().run(logs.U[:150], logs.FLOW[:150]))
+    stream(f"{logs.HEAD}\n{wild}", target="flow")
+    assert "50 rows, 151 old ones skipped" in stream(logs.CLEAN + wild, target="flow").stderr
+    assert "200 rows; at step 401" in stream(logs.CLEAN, "--time", "", target="flow").stderr
+
+
+def test_a_session_for_each_sensor(stream, server, name):
+    sensors = {"north": 0, "süd 1": 1, "süd/1": 2}
+    rows = [(t, s, r, v, f + more) for t, r, v, f in logs.LOG for s, more in sensors.items()]
+    text = logs.table("time,pump,rpm,valve,flow", rows=rows[:300])
+    assert "give --by pump" in stream(text, target="flow").stderr
+    assert server.http.get(f"/v1/sessions/{name}").status_code == 404
+    stream(text, "--by", "pump", target="flow")
+    result = stream(
+        logs.table("time,pump,rpm,valve,flow", rows=rows), "--by", "pump", target="flow"
+    )
+    expected = [kafcore.Stream().run(logs.U, logs.FLOW + more).y[100:] for more in range(3)]
+    assert_array_equal(np.array(columns(result.stdout)["y"], float), np.hstack(expected))
+    found = server.http.get("/v1/sessions", params={"search": f"{name}."}).json()["sessions"]
+    assert [info["step"] for info in found] == [200] * 3
+    assert found[0]["name"] == f"{name}.north"
+
+
+def test_words_become_a_category(stream, name):
+    words, config = ["shut", "open"], {"inputs": ["rpm", "valve"]}
+    text = logs.table(line=lambda t, r, v, f: logs.plain(t, r, words[v], f))
+    twin = kafcore.Stream(config | {"categories": {"valve": sorted(words)}})
+    result = stream(text, target="flow")
+    assert_results(result.stdout, twin.run([[r, words[v]] for r, v in logs.U], logs.FLOW))
+    assert "from rpm, valve (open/shut) with auto, timed by time" in result.stderr
+
+
+def test_a_series_needs_no_options(stream):
+    result = stream(logs.CLEAN, "--inputs", "", target="flow")
+    assert_results(result.stdout, kafcore.Stream().run(d=logs.FLOW, t=logs.T))
+
+
+def test_a_clock_and_alarms(stream, server, name):
+    start, options = logs.table(rows=logs.LOG[:100]), ["--every", "10m", "--timezone", "Asia/Tokyo"]
+    assert "--every needs times" in stream(start, *options, "--time", "", target="flow").stderr
+    stream(start, *options, target="flow")
+    assert "with every 600.0, not 5m" in stream(start, "--every", "5m", target="flow").stderr
+    result = stream(logs.CLEAN, *options, "--alarm", target="flow")
+    assert list(columns(result.stdout))[-4:] == ["y", "e", "score", "alarm"]
+    config = server.http.get(f"/v1/sessions/{name}").json()["config"]
+    assert (config["every"], config["timezone"]) == (600, "Asia/Tokyo")
+
+
+def test_a_pipe_says_what_it_cannot_do(process):
+    lines = ["when,rpm,power", "01/02/2026 08:00,1,2"]
+    with process("-", "--target", "power") as child:
+        output, notes = child.communicate("\n".join(lines) + "\n")
+    assert "so no times are sent; give --dates dmy or --dates mdy" in notes
+    with process("-", "--target", "power", "--dates", "dmy") as child:
+        output, notes = child.communicate("\n".join([*lines, "?,1,2", "01/01/2026 08:00,1,2", ""]))
+    assert columns(output)["when"] == ("01/02/2026 08:00", "01/01/2026 08:00")
+    assert "line 3: '?' in column 'when' is not a date and time; the row is skipped" in notes
+    assert "line 4 goes back in time" in notes

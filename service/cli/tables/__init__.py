@@ -1,5 +1,5 @@
 """The one reader of users' files. Its modules are slow to import, except `options`.
 
-unpacking (archives, Parquet, xlsx) → lines (decoding) → table (cells) → roles (which column is
-what) → numbers, times (values) → ordering, sensors; `log` joins them.
+`log` joins the steps: unpacking (archives, Parquet, xlsx) → lines (decoding) → table (cells) →
+kinds and roles (which column is what) → parsing (by numbers and times) → ordering → sensors.
 """

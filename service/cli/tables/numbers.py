@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import msgspec
@@ -12,8 +13,8 @@ from kafclient.results import Array
 _MISSING = re.compile(
     r"|[-–—?]+|n/?a|[+-]?nan|null|none|unavailable|unknown|#[a-z/0]+[!?]?", re.IGNORECASE
 ).fullmatch
-_SWITCH = {"true": "1", "on": "1", "yes": "1", "false": "0", "off": "0", "no": "0"}
-_SPELLING = str.maketrans("−\u00a0\u202f’'", "-    ")
+SWITCH = {"true": "1", "on": "1", "yes": "1", "false": "0", "off": "0", "no": "0"}
+_SPELLING = str.maketrans("−’'", "-  ")
 _AMOUNT = re.compile(
     r"(?P<sign>[+-]?)(?P<currency>[$€£¥]?) ?(?P<digits>[+-]?[\d.,][\d., ]*?(?:[eE][+-]?\d+)?)"
     r" ?(?P<unit>(?:[^\W\d_]|[°%‰$€£¥])[^\s\d]*[23]?(?:/\S+)?)?"
@@ -32,9 +33,11 @@ _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def amount(cell: str) -> tuple[str, str]:
     """The part of a cell that may be a number, and its unit."""
-    text = cell.strip().translate(_SPELLING)
-    if not (found := _AMOUNT(text)):
-        return _SWITCH.get(text.lower(), ""), ""
+    text = unicodedata.normalize("NFKC", cell).strip().translate(_SPELLING)
+    if text.endswith((")", "-")):  # as accountants write what is negative
+        text = re.sub(r"^\((.*\d.*)\)$|^(.*\d)-$", r"-\1\2", text)
+    if not (found := _AMOUNT(text)) or found["unit"] in ("k", "M", "G"):  # factors, not units
+        return SWITCH.get(text.lower(), ""), ""
     return found["sign"] + found["digits"], found["currency"] + (found["unit"] or "")
 
 

@@ -1,7 +1,6 @@
 """What the user says about a file, and the options that say it."""
 
 import codecs
-import csv
 import functools
 import zoneinfo
 from dataclasses import dataclass, fields
@@ -9,7 +8,7 @@ from typing import Any
 
 import click
 
-from service.cli.remote import Command, option
+from service.cli.remote import Command, names, option
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,6 @@ class Reading:
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
-
-
-def _names(text: str) -> list[str]:
-    return next(csv.reader([text], skipinitialspace=True), [])
 
 
 def _delimiter(text: str) -> str:
@@ -58,13 +53,13 @@ _OPTIONS = [
     option("--target", required=True, metavar="COLUMN", help="The column to predict."),
     option(
         "--inputs",
-        type=_names,
+        type=names,
         metavar="A,B",
         help="The columns to predict it from, or '' for none. [default: the others that can be]",
     ),
     option(
         "--time",
-        type=_names,
+        type=names,
         metavar="COLUMN",
         help="The column of times, two as in Date,Time, or '' for none. [detected]",
     ),
@@ -73,7 +68,7 @@ _OPTIONS = [
         metavar="COLUMN",
         help="The column that tells sensors apart, or '' if all rows are one sensor's.",
     ),
-    option("--missing", type=_names, metavar="A,B", help="Codes for no value, such as -200."),
+    option("--missing", type=names, metavar="A,B", help="Codes for no value, such as -200."),
     option(
         "--dates",
         type=click.Choice(["dmy", "mdy", "ymd"]),

@@ -48,18 +48,22 @@ class Spool:
 
     def __init__(self, stack: contextlib.ExitStack, blocks: Iterable[Rows]) -> None:
         self._file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self.count = self._blocks = self._rises = self._falls = 0
-        self.sensors: dict[str, None] = {}
-        self.has_times, last = False, np.nan
+        self.count = self._blocks = self._rises = self._falls = self._changes_at_once = 0
+        self.sensors: dict[str, float] = {}  # with the last time of each
+        self.has_times = False
         for rows in blocks:
             # One string is far quicker to store than many.
             pickle.dump(rows._replace(text=_joined(rows.text)), self._file)
             self.count, self._blocks = self.count + len(rows.text), self._blocks + 1
-            self.sensors[rows.sensor] = None
+            last = self.sensors.setdefault(rows.sensor, np.nan)
             if rows.t is not None:
-                steps, last, self.has_times = np.diff(rows.t, prepend=last), rows.t[-1], True
+                steps = np.diff(rows.t, prepend=last)
+                self.sensors[rows.sensor], self.has_times = rows.t[-1], True
                 self._rises += int(np.count_nonzero(steps > 0))
                 self._falls += int(np.count_nonzero(steps < 0))
+                self._changes_at_once += int(
+                    np.count_nonzero(abs(np.diff(rows.d)[steps[1:] == 0]) > 0)
+                )
 
     def __iter__(self) -> Iterator[Rows]:
         self._file.seek(0)
@@ -75,6 +79,9 @@ class Spool:
         """By sensor, then by time. Rows that repeat another's time and values are left out."""
         import sqlite3
 
+        # Where times are coarser than the readings, a steady sensor repeats itself in earnest.
+        is_coarse = self._changes_at_once > 1 and self._rises + self._falls < self.count / 2
+        keeps_repeats = is_coarse and not (self._rises and self._falls)
         with contextlib.closing(sqlite3.connect("")) as database:  # on disk, once it is large
             database.execute("CREATE TABLE rows (sensor, t, numbers, line, text)")
             for rows in self:
@@ -87,8 +94,8 @@ class Spool:
                 )
             found = database.execute(
                 "SELECT sensor, t, numbers, min(line), text FROM rows"
-                " GROUP BY sensor, t, numbers ORDER BY sensor, t, min(line) * ?",
-                [-1 if self._falls > self._rises else 1],
+                " GROUP BY sensor, t, numbers, line * ? ORDER BY sensor, t, min(line) * ?",
+                [keeps_repeats, -1 if self._falls > self._rises else 1],
             )
             size = 1 + _BLOCK_CELLS // rows.values.shape[1]
             for sensor, own in itertools.groupby(found, operator.itemgetter(0)):

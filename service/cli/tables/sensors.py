@@ -12,8 +12,8 @@ from typing import NoReturn
 import click
 import numpy as np
 
+from service.cli.tables.kinds import Column
 from service.cli.tables.ordering import Rows
-from service.cli.tables.roles import Column
 from service.cli.tables.table import folded
 
 _names_sensors = re.compile(

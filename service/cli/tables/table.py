@@ -21,8 +21,6 @@ _DELIMITERS = ",;\t|"
 _TOTALS = {"total", "totals", "sum"}
 _line_ends = re.compile(r"\r\n?|\n").findall
 
-Numbered = tuple[list[list[str]], Sequence[int]]  # rows, and the line on which each starts
-
 
 class _Cells(csv.excel):
     skipinitialspace = True
@@ -30,7 +28,14 @@ class _Cells(csv.excel):
 
 class Block(NamedTuple):
     columns: list[Sequence[str]]
-    lines: Sequence[int]
+    lines: Sequence[int]  # on which each row starts
+    text: list[str] | None = None  # the rows as they came, if that was plain CSV
+
+    def row(self, place: int) -> list[str]:
+        return [column[place] for column in self.columns]
+
+    def cut(self, part: slice) -> "Block":
+        return Block([column[part] for column in self.columns], self.lines[part])
 
 
 def folded(name: str) -> str:
@@ -55,7 +60,11 @@ class Table:
                 if self.names and all(
                     len(self._as_header(later, below)[1]) <= len(self.names) for later in below
                 ):
-                    self._header_line = len(seen)
+                    self._header_line, start = (
+                        len(seen),
+                        line.split(self.delimiter)[0].rstrip("\r\n"),
+                    )
+                    self._odd_starts = {"", self.names[0], start.lstrip(), f"\ufeff{start}"}
                     self._arriving = itertools.chain([lines[place:]], self._arriving)
                     return
             if len(seen) == MOST_TITLE_LINES:
@@ -94,35 +103,34 @@ class Table:
         return str((dialect and dialect.delimiter) or present[0])
 
     def blocks(self) -> Iterator[Block]:
-        """Without rows of units below the header."""
+        """Without rows of units below the header, and a last row of totals."""
         target, unit_rows = self.place_of(self._reading.target), _MOST_UNIT_ROWS
-        for rows, lines in self._full_rows():
-            while unit_rows and rows and _holds_units(rows[0], target):
-                self.notes.append(f"skipped: line {lines[0]} has no numbers")
-                rows, lines, unit_rows = rows[1:], lines[1:], unit_rows - 1
-            if rows:
-                unit_rows = 0
-                yield Block(list(zip(*rows, strict=True)), lines)
-
-    def _full_rows(self) -> Iterator[Numbered]:
-        """As wide as the header; without empty rows, its repeats, and a last row of totals."""
-        odd_starts = {"", self.names[0].lower(), *_TOTALS}
-        totals: list[tuple[list[str], int]] = []  # held back, until another row follows
-        for rows, lines in self._rows():
-            is_plain = set(map(len, rows)) == {len(self.names)} and not totals
-            if is_plain and odd_starts.isdisjoint([row[0].strip().lower() for row in rows]):
-                yield rows, lines
+        totals = None  # held back, until another row follows
+        for block in filter(lambda block: block.lines, self._arrivals()):
+            while unit_rows and block.lines and _holds_units(block.row(0), target):
+                self.notes.append(f"skipped: line {block.lines[0]} has no numbers")
+                block, unit_rows = block.cut(slice(1, None)), unit_rows - 1
+            if not block.lines:
                 continue
-            fitted = zip(map(self._fitted, rows, lines), lines, strict=True)
-            kept = totals + [(row, line) for row, line in fitted if row]
-            totals = [kept.pop()] if kept and kept[-1][0][0].strip().lower() in _TOTALS else []
-            yield [row for row, _ in kept], [line for _, line in kept]
-        self.notes += [f"skipped: line {line} holds totals" for _, line in totals]
+            if totals:
+                yield totals
+            unit_rows, totals = 0, None
+            if block.columns[0][-1].strip().lower() in _TOTALS:
+                block, totals = block.cut(slice(-1)), block.cut(slice(-1, None))
+            if block.lines:
+                yield block
+        if totals:
+            self.notes.append(f"skipped: line {totals.lines[0]} holds totals")
 
-    def _rows(self) -> Iterator[Numbered]:
+    def _arrivals(self) -> Iterator[Block]:
+        """Rows as wide as the header, without empty ones and its repeats."""
         first, held, problem = self._header_line + 1, list[str](), ""
         for arrived in filter(None, self._arriving):
             lines, rows = held + arrived, list[list[str]]()
+            if block := self._split(lines, first):
+                yield block
+                first += len(lines)
+                continue
             if not lines[-1].endswith(("\n", "\r")):
                 self._unended_line = first + len(lines) - 1
             reader = csv.reader(lines, _Cells, delimiter=self.delimiter, strict=True)
@@ -135,11 +143,37 @@ class Table:
                 heights = (1 + len(_line_ends(",".join(row))) for row in rows)
                 starts = list(itertools.accumulate(heights, initial=first))
             held, first = lines[starts[-1] - first :], starts[-1]
-            yield rows, starts[:-1]
+            yield self._as_block(rows, starts[:-1])
             if reader.line_num < len(lines):
                 break
         if held and not self._is_unfinished(first):
             raise click.ClickException(f"line {first}: {problem}; is a quote left open?")
+
+    def _split(self, lines: list[str], first: int) -> Block | None:
+        """A quicker way than csv's, for lines that have nothing to unquote or skip."""
+        text, mark, width = "".join(lines), self.delimiter, len(self.names)
+        if "\r" in text:
+            text = text.replace("\r\n", "\n")
+        if (
+            '"' in text
+            or "\r" in text
+            or (" " in text and (f"{mark} " in text or "\n " in f"\n{text}"))
+        ):
+            return None
+        cells = text.replace("\n", f"{mark}\n{mark}").split(mark)[:-1]
+        *columns, ends = (cells[place :: width + 1] for place in range(width + 1))
+        is_even = len(cells) == len(lines) * (width + 1) and ends.count("\n") == len(lines)
+        if not (is_even and self._odd_starts.isdisjoint(columns[0])):
+            return None
+        plain = text.split("\n")[:-1] if mark == "," else None
+        return Block([*columns], range(first, first + len(lines)), plain)
+
+    def _as_block(self, rows: list[list[str]], lines: Sequence[int]) -> Block:
+        width = len(self.names)
+        if any(len(row) != width or row[0] in self._odd_starts for row in rows):
+            fitted = list(map(self._fitted, rows, lines))
+            rows, lines = list(filter(None, fitted)), list(itertools.compress(lines, fitted))
+        return Block(list(zip(*rows, strict=True)), lines)
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         width, cells = len(self.names), [cell.strip("\ufeff \t") for cell in row]
@@ -164,10 +198,10 @@ class Table:
 
 def _holds_units(row: list[str], target: int) -> bool:
     """No numbers, and either a word for the target or no sign of a time."""
-    if any(map(is_number, row)):
+    if any(map(is_number, row)) or re.match(r"\d[\d.,]", row[target]):
         return False
     has_time = re.search(r"\d\d", " ".join(row))
-    return not is_missing(row[target]) or not (has_time or all(map(is_missing, row)))
+    return not is_missing(row[target]) or not has_time
 
 
 def _no_header(target: str, seen: list[str]) -> str:

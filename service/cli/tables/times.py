@@ -28,6 +28,18 @@ def in_seconds(numbers: Array) -> Array:
     return np.where(unit, np.round(numbers * np.array([1e6, 1e3, 1, 1e-3])[unit]) / 1e6, numbers)
 
 
+def from_serial(cell: str) -> datetime | None:
+    """Spreadsheets count days, with too few digits for less than a second."""
+    with contextlib.suppress(ValueError, OverflowError):
+        return datetime(1899, 12, 30) + timedelta(0, round(86400 * float(cell.replace(",", "."))))
+    return None
+
+
+def day_of(cell: str) -> str:
+    """Spreadsheets write a day as its midnight."""
+    return cell.strip().removesuffix(" 00:00:00")
+
+
 class DateOrder:
     """Which orders of day, month and year fit all the dates in digits that it has seen."""
 
@@ -84,7 +96,7 @@ def moment(cell: str, order: str) -> datetime | None:
 
 @functools.lru_cache(4096)
 def _slowly(text: str, order: str) -> datetime | None:
-    from dateutil import parser  # type: ignore[import-untyped]
+    from dateutil import parser
 
     if found := _DIGITS_DATE.search(text):
         if not (day := _day(found, order)):
