@@ -102,6 +102,8 @@ async def off_loop_if_long(hub: Hub, decoder: Callable[..., T], body: bytes, *mo
 def count_error(hub: Hub, error: ServiceError) -> dict[str, Any]:
     """The body of an error that is about to be sent."""
     hub.metrics.errors.labels(error.code).inc()
+    # Its frames may hold a large message, and wait long for the garbage collector.
+    error.__traceback__ = error.__context__ = None
     return error.body
 
 

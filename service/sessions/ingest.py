@@ -120,6 +120,7 @@ class _Intake(msgspec.Struct):
                     self._fail(name, staged.error)
             if len(self.outcomes[name]) < len(self.messages[name]):
                 self._hand_over(name)
+        awaited.clear()  # their waiters refer to this list, and the circle would keep their rows
         self._finish_one()
 
     def _hand_over(self, name: str) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 from service import errors
 from service.settings import Settings
 
-_LARGE_MESSAGE = 2**18  # smaller ones are never refused, so that a hog cannot lock sensors out
+# Smaller messages are never refused, so that a hog cannot lock sensors out.
+_MANY_BYTES, _MANY_ROWS = 2**18, 2**13
 _ROW_BYTES = 128  # about what a row's results and reply take
 _PIECE = 2**17
 _PROGRESS = 2**12  # bytes that a client must send to show that it is not stuck
@@ -49,7 +50,8 @@ class Claim:
     def hold(self, nbytes: int, rows: int = 0) -> None:
         """Make room for a message, or refuse it. One alone may pass the limit."""
         traffic = self.connection.traffic
-        if nbytes > _LARGE_MESSAGE and traffic.held - self._size > traffic.settings.max_buffered:
+        is_large = nbytes > _MANY_BYTES or rows > _MANY_ROWS
+        if is_large and traffic.held - self._size > traffic.settings.max_buffered:
             raise errors.overloaded("max_buffered", traffic.settings.max_buffered)
         self.resize(nbytes + _ROW_BYTES * rows)
 

@@ -227,7 +227,9 @@ class Socket(WebSocketsSansIOProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._message_bytes = 0
+        if self._owed:
+            self.conn.fail(CloseCode.ABNORMAL_CLOSURE)  # which frees the part of the frame it has
+        self.frames, self._message_bytes = [], 0
         self._partial.resize(0)
         self._wake()
 

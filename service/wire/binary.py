@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from kafcore import Config
 from kafcore.compiled.arrays import Array
 from kafcore.stream import times
-from kafcore.stream.layout import COLUMNS
-from kafcore.stream.rows import Batch
+from kafcore.stream.layout import COLUMNS, TARGET
+from kafcore.stream.rows import Batch, many_rows
 from service.errors import ServiceError
 from service.wire.messages import Answer, Form, Message
 
@@ -37,9 +37,11 @@ def _batch(table: Array, config: Config) -> Batch:
     """One column too many is the time. While the inputs are open, only a clock implies it."""
     inputs, columns = config.input_count, table.shape[1]
     has_time = config.every and columns > 1 if inputs is None else columns == inputs + 2
-    if not has_time:
-        return Batch(table)
-    return Batch(table[:, 1:].copy(), t=times.seconds(table[:, 0], config.timezone))
+    t = times.seconds(table[:, 0], config.timezone) if has_time else None
+    rows = table[:, 1:].copy() if has_time else table
+    if config.categories:  # which `many_rows` checks
+        return many_rows(config, rows[:, :TARGET], rows[:, TARGET], t=t)
+    return Batch(rows, t=t)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Without a key only this machine's programs get in; with one, only those who hold it."""
 
+import base64
 import json
 import re
 import shutil
@@ -15,7 +16,7 @@ from websockets.sync.client import connect
 from tests.servers import Server
 from tests.service.support import QKLMS, Session, assert_error, assert_refused, kafserve, restart
 
-KEY, READ_KEY, PAGE = "the-full-key", "the-reading-key", "https://plant.example"
+KEY, READ_KEY, PAGE = "the+full/key==", "the-reading-key", "https://plant.example"
 
 
 def bearer(key):
@@ -105,10 +106,34 @@ def test_the_reading_key_only_reads(locked):
 def test_a_browser_offers_the_key_as_a_subprotocol(locked, name):
     session, browser = Session(locked, name).create(), {"additional_headers": {}, "origin": PAGE}
     assert denial(session, subprotocols=["kafserve", "bearer.x"], **browser)[0] == 401
-    with session.socket(subprotocols=["kafserve", f"bearer.{KEY}"], **browser) as socket:
+    with session.socket("watch", subprotocols=["kafserve", f"bearer.{READ_KEY}"], **browser):
+        pass
+    encoded = base64.urlsafe_b64encode(KEY.encode()).decode().rstrip("=")
+    with session.socket(subprotocols=["kafserve", f"bearer64.{encoded}"], **browser) as socket:
         assert socket.subprotocol == "kafserve"
         socket.send('{"u": [1]}')
         assert json.loads(socket.recv(60))["step"] == 1
+
+
+def test_the_key_as_influxdbs_clients_send_it(locked):
+    for options in {"headers": {"Authorization": f"Token {KEY}"}}, {"auth": ("anybody", KEY)}:
+        assert httpx.get(locked.url + "/v1/sessions", **options).is_success
+    for key, status in (KEY, 204), (READ_KEY, 403), ("é", 401):
+        assert httpx.post(locked.url + "/write", params={"p": key}).status_code == status
+    assert httpx.get(locked.url + "/v1/sessions", params={"p": KEY}).status_code == 401
+
+
+@pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"])
+def test_what_a_proxy_forwards_needs_a_key(session, locked, header):
+    headers, server = {header: "192.0.2.7"}, session.create().server
+    for method, path in operations(server):
+        assert_refused(server.http.request(method, path, headers=headers), 403, "forwarded")
+    assert denial(session, additional_headers=headers) == (403, "forwarded")
+    with session.connection() as (link, read):
+        link.sendall(session.packet('{"u": [1]}', headers))
+        assert read()[0] == 403
+    assert server.http.get("/health/ready", headers=headers).is_success
+    assert locked.http.get("/v1/sessions", headers=headers).is_success
 
 
 def test_only_allowed_origins_get_cors_headers(locked):
@@ -126,13 +151,20 @@ def test_only_allowed_origins_get_cors_headers(locked):
             locked.http.get(url, headers=origin),
         ):
             assert response.headers.get("access-control-allow-origin") == allowed
+    exposed = locked.http.get(url, headers={"origin": PAGE}).headers[
+        "access-control-expose-headers"
+    ]
+    assert "kafserve-repeat" in exposed
 
 
 def test_hosts_and_origins_can_be_allowed_without_a_key(start_server):
     server = start_server(
-        allowed_hosts="Proxy.example", allowed_origins=f"http://a.example, {PAGE}/"
+        allowed_hosts="Proxy.example",
+        allow_forwarded=True,
+        allowed_origins=f"http://a.example, {PAGE}/",
     )
     session, headers = Session(server, "pump"), {"host": "proxy.example:443", "origin": PAGE}
+    assert server.http.get("/v1/sessions", headers={"x-forwarded-for": "192.0.2.7"}).is_success
     assert session.request("PUT", headers=headers).headers["access-control-allow-origin"] == PAGE
     with session.socket(origin=PAGE) as socket:
         socket.send("{")

@@ -35,7 +35,7 @@ def test_results_equal_the_librarys(session, kind, way):
     twin, rows = Twin(config), samples(60, inputs)
     rows[::7, 0] = rows[::5, -1] = np.nan
     for part in np.split(rows, 60 if way[1] == "single" else [1, 3, 40]):
-        assert session.send(part, way=way) == twin.reply(part)
+        assert session.send(part, way=way) == twin.reply(part, form=way[1])
     assert session.snapshot() == twin.snapshot()
     assert session.call("GET")["metrics"] == twin.metrics
 
@@ -113,9 +113,9 @@ def test_variance_is_in_json_replies_only(session):
     config, rows = {"algorithm": "krlst", "coverage": 0.9}, samples(30)
     twin = Twin(config)
     session.create(config)
-    assert session.send(rows[:10], way=("http", "columns")) == twin.reply(rows[:10])
-    assert session.send(rows[10:20], way=("http", "array")) == twin.reply(rows[10:20])
-    expected = twin.reply(rows[20:])
+    assert session.send(rows[:10], way=("http", "columns")) == twin.reply(rows[:10], form="columns")
+    assert session.send(rows[10:20], way=("http", "array")) == twin.reply(rows[10:20], form="array")
+    expected = twin.reply(rows[20:], form="columns")
     assert session.send(rows[20:]) | {"variance": expected["variance"]} == expected
     assert session.history(limit=10)["variance"] == expected["variance"]
 
@@ -137,7 +137,7 @@ def test_a_pipeline_of_mixed_formats_and_errors_is_answered_in_order(session):
                 client.send(encode(form, rows))
                 expected.append((form, twin.reply(rows)))
         for form, reply in expected:
-            got = decode(form, client.recv(60))
+            got = decode(form, client.recv(60), ["y", "e", "lower", "upper", "outlier"])
             assert (got["error"]["code"] if "error" in got else got) == reply
     assert session.snapshot() == twin.snapshot()
 
@@ -149,7 +149,7 @@ def test_each_of_a_gateways_messages_stands_alone(server, name):
     replies = server.http.post("/v1/samples", json=tick).json()
     assert list(replies) == list(tick)
     assert replies[good.name] == {"step": 1, "y": 0, "e": 3}
-    assert_error(replies[bad.name], "invalid_request", "u")
+    assert_error(replies[bad.name], "invalid_sample", "u")
     assert_error(replies["nobody"], "session_not_found", "nobody")
     assert_error(replies["no/name"], "invalid_name")
     assert (good.step, bad.step) == (1, 0)

@@ -1,5 +1,6 @@
 """The OpenAPI document describes every route, and generated requests get what it promises."""
 
+import json
 import subprocess
 import sys
 
@@ -47,3 +48,30 @@ def test_schemathesis_finds_no_fault(start_server, tmp_path):
         )
         assert run.returncode == 0, run.stdout + run.stderr
     assert "Traceback" not in server.log, server.log
+
+
+def test_the_examples_work_from_top_to_bottom(start_server):
+    http = start_server().http
+    paths = http.get("/openapi.json").json()["paths"]
+    http.put("/v1/sessions/boiler", json={"coverage": 0.9})  # as the forecast's description asks
+    tried = 0
+    for path, methods in paths.items():
+        if not path.startswith(("/v1/sessions", "/v1/samples")) or path.endswith("/snapshot"):
+            continue
+        for method, operation in methods.items():
+            in_path = [each for each in operation.get("parameters", ()) if each["in"] == "path"]
+            url = path.format(**{each["name"]: each["schema"]["examples"][0] for each in in_path})
+            bodies = [
+                (kind, example["value"])
+                for kind, content in operation.get("requestBody", {}).get("content", {}).items()
+                for example in content.get("examples", {}).values()
+            ]
+            for kind, body in bodies[: 1 if method == "put" else None] or [("", "")]:
+                if method != "delete":
+                    content = body if isinstance(body, str) else json.dumps(body)
+                    reply = http.request(
+                        method, url, content=content, headers={"content-type": kind}
+                    )
+                    assert reply.is_success and '"error"' not in reply.text, (url, reply.text)
+                    tried += 1
+    assert tried > 15

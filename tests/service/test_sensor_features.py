@@ -68,7 +68,9 @@ def test_history_holds_each_step_with_its_time(session):
     assert (t[0], t[1], t[4]) == (100, 101.5, 7)
     assert began <= t[2] <= t[3] <= time.time()
     columns = {key: plain(getattr(result, key)) for key in ("y", "e", "size")}
-    assert history == {"step": [1, 2, 3, 4, 5], "d": d} | columns
+    assert (
+        history == {"step": [1, 2, 3, 4, 5], "d": d, "timed": True, "ignored": [None] * 5} | columns
+    )
 
 
 def test_history_pages(session):
@@ -105,7 +107,7 @@ def test_all_of_it_goes_on_identically_in_other_processes(start_server, server, 
         ids[100] = f"lot-{turn}"
         if turn:
             rows[200, :2], ids[200] = np.nan, f"lot-{turn - 1}"
-        expected = twin.reply(rows, ids)
+        expected = twin.reply(rows, ids, form="columns")
         message = {"u": plain(rows[:, :2]), "d": plain(rows[:, 2]), "id": ids}
         for target in session, copy:
             target.call("PATCH", json=change)

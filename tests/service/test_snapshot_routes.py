@@ -77,3 +77,43 @@ def test_a_snapshot_may_be_larger_than_any_other_body(start_server):
     assert len(text) > 2000
     copy.call("PUT", "/snapshot", content=text)
     assert copy.snapshot() == session.snapshot()
+
+
+def test_the_last_ten_displaced_states_stay_recoverable(session):
+    session.create().send(samples(1))
+    session.call("PUT", "/snapshots/v1")
+    for steps in range(1, 13):
+        session.send(samples(steps))
+        session.call("POST", "/snapshots/v1/restore")
+    older = [(f"before-restore.{number}", number + 1) for number in range(3, 12)]
+    assert tags(session) == [("v1", 1), *older, ("before-restore", 13)]
+    for _ in range(12):  # retries of a rollback whose reply was lost
+        session.call("POST", "/snapshots/v1/restore")
+    assert tags(session)[-2:] == [("before-restore.12", 13), ("before-restore", 1)]
+    assert session.call("POST", "/snapshots/before-restore.4/restore")["step"] == 5
+    assert_refused(session.request("PUT", "/snapshots/before-restore.12"), 422, "invalid_name")
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_rollback_leaves_the_operators_switches_alone(session, kept):
+    def switches(value):
+        return {"learning": value, "durable": value, "alarm": value}
+
+    session.create(QKLMS | switches(kept)).send(samples(10))
+    model = session.call("PUT", "/snapshots/v1") and session.snapshot()["state"]
+    config = session.call("PATCH", json=switches(not kept))["config"]
+    session.call("PATCH", json={"params": {"step_size": 0.01}})
+    assert session.call("POST", "/snapshots/v1/restore")["config"] == config
+    assert session.snapshot()["state"] == model
+
+
+def test_a_large_snapshot_comes_and_goes_unchanged(session):
+    twin = Twin({"algorithm": "qklms", "params": {"sigma": 1, "radius": 0}, "lags": [1, 3000]})
+    twin.reply(samples(400, 400))
+    snapshot = twin.snapshot()
+    assert session.call("PUT", "/snapshot", snapshot)["step"] == 400
+    assert session.snapshot() == snapshot
+    text = session.request("GET", "/snapshot").content
+    assert len(text) > 2**21  # and so is read in a process of its own
+    cut = session.request("PUT", "/snapshot?replace=true", content=text[:-1])
+    assert_refused(cut, 400, "unreadable")

@@ -1,0 +1,98 @@
+"""The function by which rows enter sessions, on a real store."""
+
+import asyncio
+import contextlib
+from functools import partial
+
+import pytest
+
+from kafcore import Config
+from kafcore.stream.rows import many_rows
+from service.errors import over_limit
+from service.metrics import Metrics
+from service.sessions.hub import Hub
+from service.sessions.ingest import Terms, ingest
+from service.settings import Settings
+from service.store import open_store
+from service.wire.messages import Form, Message
+from tests.service.support import QKLMS
+
+CREATING = Terms(create=lambda name: Config.parse(QKLMS))
+
+
+def readings(*times):
+    count = len(times)
+    rows = partial(many_rows, u=[[1.0]] * count, d=[2.0] * count, t=list(times))
+    return Message(Form.COLUMNS, count, rows)
+
+
+@pytest.fixture
+def run(tmp_path):
+    async def with_hub(scenario):
+        with contextlib.closing(open_store(settings := Settings(data=tmp_path))) as store:
+            hub = Hub(store, settings, Metrics())
+            try:
+                await scenario(hub)
+            finally:
+                await hub.close(5)
+
+    return lambda scenario: asyncio.run(with_hub(scenario))
+
+
+def test_a_tick_is_stored_in_one_flush(run):
+    async def scenario(hub):
+        commits = partial(hub.metrics.registry.get_sample_value, "kafserve_commit_seconds_count")
+        names = [f"s{number}" for number in range(300)]
+        await ingest(hub, {name: [readings(1)] for name in names}, CREATING)
+        before = commits()
+        outcomes = await ingest(hub, {name: [readings(2), readings(3)] for name in names})
+        assert commits() == before + 1
+        assert all([each.step for each in outcomes[name]] == [2, 3] for name in names)
+        assert {hub.store.summary(name).head.step for name in names} == {3}
+
+    run(scenario)
+
+
+def test_missing_sessions_are_created_or_refused_one_by_one(run):
+    def create(name):
+        if name == "surplus":
+            raise over_limit("no room", "max_source_sessions", 1)
+        return Config.parse(QKLMS)
+
+    async def scenario(hub):
+        messages = {name: [readings(1)] for name in ("surplus", "bad name", "new")}
+        assert (await ingest(hub, messages))["new"][0].code == "session_not_found"
+        outcomes = await ingest(hub, messages, Terms(create=create))
+        assert [outcomes[name][0].status for name in ("surplus", "bad name")] == [422, 422]
+        assert outcomes["new"][0].step == hub.store.summary("new").head.step == hub.store.count()
+
+    run(scenario)
+
+
+def test_times_that_a_session_has_seen_are_skipped(run):
+    async def scenario(hub):
+        async def learnt(*messages):
+            outcomes = await ingest(hub, {"a": messages}, Terms(CREATING.create, skips_seen=True))
+            return [len(each.results) for each in outcomes["a"]]
+
+        assert await learnt(readings(10), readings(20), readings(20), readings(15)) == [1, 1, 0, 0]
+        assert await learnt(readings(10, 20, 30, 30, 40)) == [2]
+        assert await learnt(readings(50), readings(4e9), readings(60)) == [1, 1, 1]
+        assert await learnt(readings(50), readings(60)) == [0, 0]
+        assert hub.store.summary("a").head.step == 7
+
+    run(scenario)
+
+
+@pytest.mark.parametrize("count", [1, 10**6], ids=["at once", "in a thread"])
+def test_an_unexpected_fault_in_one_session_leaves_the_others_alone(run, caplog, count):
+    async def scenario(hub):
+        await ingest(hub, {name: [readings(1)] for name in "abc"}, CREATING)
+        faulty = [readings(2), Message(Form.COLUMNS, count, lambda config: 1 / 0)]
+        outcomes = await ingest(hub, {"a": [readings(2)], "b": faulty, "c": [readings(2)]})
+        assert [each.code for each in outcomes["b"]] == ["internal_error"] * 2
+        assert (outcomes["a"][0].step, outcomes["c"][0].step) == (2, 2)
+        assert (await ingest(hub, {"b": [readings(2)]}))["b"][0].step == 2
+
+    run(scenario)
+    assert "ZeroDivisionError" in caplog.text
