@@ -25,7 +25,9 @@ SPANS = {
 VIEWS = [(signal, span) for signal, spans in SPANS.items() for span in spans]
 _SIGNAL_OF_VIEW = tuple(list(SPANS).index(signal) for signal, _ in VIEWS)
 _SHAPE_VIEW, _FAULTS_VIEW = len(VIEWS) - 2, len(VIEWS) - 1
-_SLOW_VIEW = VIEWS.index(("level", 64))
+_SLOW_VIEW, _DAILY_VIEW, _WEEKLY_VIEW = map(
+    VIEWS.index, [("level", 64), ("daily", 8), ("weekly", 16)]
+)
 # Smoothing shrinks changes as well as noise, so the slower levels weigh more in a shape.
 _SHAPE_WEIGHTS = tuple(span**0.25 for span in SPANS["level"])
 
@@ -121,6 +123,8 @@ def _score_reading(state: Unusual, reading: float, t: float, e: float) -> float:
     daily, knows_day = off_profile(state.day, t, d)
     weekly, knows_week = off_profile(state.week, t, d)
     signals = (d, daily, weekly, unrest, _relative_error(state, e))
+    knows_day &= _is_centred(state, _DAILY_VIEW)
+    knows_week &= _is_centred(state, _WEEKLY_VIEW)
     counts = (True, knows_day, knows_week, True, True)
     for k in range(_SHAPE_VIEW):
         signal = _SIGNAL_OF_VIEW[k]
@@ -134,6 +138,12 @@ def _score_reading(state: Unusual, reading: float, t: float, e: float) -> float:
         views.end_block(state.views)
         shapes.end_block(state.shapes)
     return score
+
+
+@compiled
+def _is_centred(state: Unusual, k: int) -> bool:
+    """Whether a profile is about right on average. It never is for a trend, such as a meter's."""
+    return bool(state.views.views[k].mean ** 2 <= state.views.views[0].variance)
 
 
 @compiled

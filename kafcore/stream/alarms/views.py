@@ -17,7 +17,7 @@ from kafcore.compiled.records import Records, records
 BLOCK = 8  # readings judged before they count as normal, lest a change pull the range along
 _WARM_UP = 100
 MEMORY = 5000  # readings over which the mean and variance are taken, and a lone record sinks
-_LONG_MEMORY = 1e6  # the same for a record that has been matched
+_LONG_MEMORY = 1e7  # the same for a record that has been matched
 _MARGIN = 1.05
 _SAME_EVENT = 50  # readings
 _ROUNDING, _TINY = 1e-9, 1e-150
@@ -35,9 +35,10 @@ class Side:
     """Each view has two. The low side holds negated values."""
 
     pending: float = math.nan  # the extreme of this block
-    record: float = math.nan
+    peak: float = math.nan  # the furthest ever
+    record: float = math.nan  # the same, but sinking
     runner_up: float = math.nan
-    age: float  # of the record
+    age: float  # of the peak
     reach: float = 1.0  # from the centre to the threshold
 
 
@@ -120,12 +121,13 @@ def end_block(views: Views) -> None:
 @compiled
 def _take_in(side: Side, centre: float) -> None:
     if math.isnan(side.record):
-        side.record = side.runner_up = centre
+        side.peak = side.record = side.runner_up = centre
     side.age += BLOCK
     if side.age > _SAME_EVENT:
-        side.runner_up = max(side.runner_up, min(side.pending, side.record))
+        side.runner_up = max(side.runner_up, min(side.pending, side.peak))
     side.runner_up += (centre - side.runner_up) * (BLOCK / _LONG_MEMORY)
     side.record += (max(side.runner_up, centre) - side.record) * (BLOCK / MEMORY)
-    if side.pending > side.record:
-        side.record, side.age = side.pending, 0.0
+    if side.pending > side.peak:
+        side.peak, side.age = side.pending, 0.0
+    side.record = max(side.record, side.pending)
     side.pending = math.nan

@@ -91,6 +91,19 @@ def test_a_recurring_event_becomes_normal():
     assert began[0] == 1000 and sum(row > 10_000 for row in began) <= 3
 
 
+@pytest.mark.parametrize("every", [60, 3600])
+def test_a_meter_that_counts_up_is_not_unusual(every):
+    t = np.arange(0.0, 40 * 86_400, every)
+    assert not watch(np.cumsum(abs(noise(len(t)))), t=t).alarm.any()
+
+
+def test_a_daily_job_becomes_normal_with_a_reading_every_second():
+    t = np.arange(7 * 86_400.0)
+    is_running = t % 86_400 // 60 == 100
+    alarm = watch(noise(len(t)) + 50 * is_running, t=t).alarm[is_running].reshape(7, 60)
+    assert alarm[0].all() and not alarm[4:].any()
+
+
 @pytest.mark.parametrize("row", [0, 10, 500])
 def test_a_wild_reading_does_not_hide_later_faults(row):
     d = noise(5000)
