@@ -1,6 +1,7 @@
 """Fit the model that `departure` holds, and set its limits by errors on rows it was not fitted to.
 
-This runs once for a baseline, so it is plain NumPy.
+This runs once for a baseline, so it is plain NumPy. Products go through `einsum`, as the last bits
+of those from BLAS can depend on how many threads it has.
 """
 
 import itertools
@@ -31,7 +32,8 @@ def fit(state: Departure) -> None:
     z = _standardize(state, features)
     x = z[:, : state.features.kernel_inputs]
     centres = x[np.linspace(0, len(x) - 1, min(CENTRES, len(x))).astype(int)]
-    squared = (x * x).sum(axis=1)[:, None] + (centres * centres).sum(axis=1) - 2 * x @ centres.T
+    offsets = centres - x[:, None]
+    squared = np.einsum("rcj,rcj->rc", offsets, offsets)
     similarity, waves = np.exp(-0.5 / x.shape[1] * squared), _daily_waves(t)
     design = np.column_stack([np.ones(len(z)), waves, z, similarity])
     level = float(np.median(d))
@@ -44,11 +46,10 @@ def fit(state: Departure) -> None:
     held.level, held.centres = level + offset[0], len(alpha) * alpha.any()
     held.is_daily, held.settling = harmonics.any(), len(state.features.past) * weights.any()
     held.limit, held.unrest_limit = _limits(misses) + _ROUNDING * abs(d).max() + _TINY
-    pulls = similarity * alpha
     gradients = np.tile(weights, (len(z), 1))
-    gradients[:, : x.shape[1]] += (pulls @ centres - pulls.sum(axis=1)[:, None] * x) / x.shape[1]
+    gradients[:, : x.shape[1]] += np.einsum("rc,rcj->rj", similarity * alpha, offsets) / x.shape[1]
     terms["weight"], terms["slope"] = weights, np.sqrt((gradients**2).mean(axis=0))
-    held.radius = _FAMILIAR * math.sqrt(abs(squared.min(axis=1)).mean())
+    held.radius = _FAMILIAR * math.sqrt(squared.min(axis=1).mean())
     held.slope = np.linalg.norm(terms["slope"][: x.shape[1]])
     held.unrest = _rms(np.diff(misses))
     state.harmonics[: len(harmonics)], state.coefficients[: len(alpha)] = harmonics, alpha
@@ -106,8 +107,8 @@ def _best_model(
     """The weights of the model that best predicts each stretch from the others, and its misses."""
     edges = np.linspace(0, len(d), _FOLDS + 1).astype(int)
     folds = [slice(*pair) for pair in itertools.pairwise(edges)]
-    grams = np.array([design[fold].T @ design[fold] for fold in folds])
-    moments = np.array([d[fold] @ design[fold] for fold in folds])
+    grams = np.array([np.einsum("ri,rj", design[fold], design[fold]) for fold in folds])
+    moments = np.array([np.einsum("r,ri", d[fold], design[fold]) for fold in folds])
     # All but each fold in turn, and then all.
     grams, moments = (np.append(x.sum(0) - x, [x.sum(0)], axis=0) for x in (grams, moments))
     tried: list[tuple[float, Array, Array]] = []
@@ -115,8 +116,7 @@ def _best_model(
         used = len(penalties)
         penalised = grams[:, :used, :used] + np.diag(penalties * len(d))
         *partial, weights = np.linalg.solve(penalised, moments[:, :used, None])[..., 0]
-        expected = [design[fold, :used] @ w for fold, w in zip(folds, partial, strict=True)]
-        misses = d - np.concatenate(expected)
+        misses = d - np.einsum("ri,ri->r", design[:, :used], np.repeat(partial, np.diff(edges), 0))
         tried.append((_rms(misses) / worthwhile**rank, weights, misses))
     _, weights, misses = min(tried, key=lambda model: model[0])
     return np.pad(weights, (0, design.shape[1] - len(weights))), misses
