@@ -90,7 +90,7 @@ def test_a_new_sensitivity_keeps_what_is_normal_and_a_new_baseline_does_not():
     assert watched.alarm is None
 
 
-@pytest.mark.parametrize("inputs", [0, 1, 4, 7, 32, 60])
+@pytest.mark.parametrize("inputs", [0, 1, 4, 7, 32, 100])
 @pytest.mark.parametrize("alarm", [True, {"baseline": 400}, {"baseline": 10**9}])
 def test_the_stage_takes_at_most_64_kb(alarm, inputs):
     on, off = (stream(each, inputs, timezone="Europe/Berlin") for each in (alarm, None))
