@@ -1,6 +1,7 @@
 """A connection to an MQTT broker, with a persistent session. Its methods block."""
 
 import ssl
+import time
 import zlib
 from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -18,7 +19,7 @@ _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _FOR_EVER = 2**32 - 1
 _MOST_UNACKNOWLEDGED = 10_000
 _BATCH_MESSAGES, _BATCH_BYTES = 2000, 2**22
-_KEEPALIVE_SECONDS, _POLL_SECONDS, _ANSWER_POLLS = 60, 0.1, 100
+_KEEPALIVE_SECONDS, _POLL_SECONDS, _GREETING_SECONDS = 60, 0.1, 10
 _NEW_ONLY = SubscribeOptions.RETAIN_SEND_IF_NEW_SUB
 
 
@@ -60,9 +61,10 @@ class Connection:
             CallbackAPIVersion.VERSION2, client_id, protocol=MQTTv5, manual_ack=True
         )
         self._inbox: list[MQTTMessage] = []
-        self._answers: list[tuple[Any, Any]] = []
+        self.unconfirmed: dict[int | None, str] = {}  # subscriptions, by their packets' ids
+        self.refused: dict[str, str] = {}  # topics, and why
         client.on_message = lambda _, __, message: self._inbox.append(message)
-        client.on_connect = client.on_subscribe = lambda *given: self._answers.append(given[3:])
+        client.on_subscribe = self._on_subscribe
         if address.login:
             client.username_pw_set(*address.login)
         if address.is_secure:
@@ -76,18 +78,17 @@ class Connection:
         client.connect(
             address.host, address.port, _KEEPALIVE_SECONDS, clean_start=False, properties=wishes
         )
-        verdict, granted = self._answer()
+        verdict, granted = self._greeting()
         if verdict.is_failure:
             raise ConnectionError(f"the broker refused: {verdict}")
         self._has_identifiers = getattr(granted, "SubscriptionIdentifierAvailable", True)
 
-    def subscribe(self, topic: str) -> str | None:
-        """Why the broker refused, if it did."""
+    def subscribe(self, topic: str) -> None:
+        """The answer comes during a later `receive`, behind any messages that were waiting."""
         marks = {"SubscriptionIdentifier": _identifier(topic)} if self._has_identifiers else {}
         options = SubscribeOptions(qos=1, noLocal=True, retainHandling=_NEW_ONLY)
-        self._client.subscribe(topic, 0, options, _properties(PacketTypes.SUBSCRIBE, **marks))
-        (verdict,), _ = self._answer()
-        return str(verdict) if verdict.is_failure else None
+        properties = _properties(PacketTypes.SUBSCRIBE, **marks)
+        self.unconfirmed[self._client.subscribe(topic, 0, options, properties)[1]] = topic
 
     def unsubscribe(self, topic: str) -> None:
         self._client.unsubscribe(topic)
@@ -115,11 +116,20 @@ class Connection:
         if socket := self._client.socket():
             socket.close()
 
-    def _answer(self) -> tuple[Any, Any]:
-        for _ in range(_ANSWER_POLLS):
+    def _on_subscribe(self, _: Client, __: Any, id: int, verdicts: list[Any], ___: Any) -> None:
+        topic = self.unconfirmed.pop(id)
+        if verdicts[0].is_failure:
+            self.refused[topic] = str(verdicts[0])
+
+    def _greeting(self) -> tuple[Any, Any]:
+        """The broker's verdict on the connection, and what it offers."""
+        answers: list[tuple[Any, Any]] = []
+        self._client.on_connect = lambda *given: answers.append(given[3:])
+        deadline = time.monotonic() + _GREETING_SECONDS
+        while time.monotonic() < deadline:
             status = self._client.loop(_POLL_SECONDS)
-            if self._answers:
-                return self._answers.pop()
+            if answers:
+                return answers[0]
             self._check(status)
         raise TimeoutError("the broker does not answer")
 

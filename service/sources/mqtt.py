@@ -36,18 +36,23 @@ class Listener:
     def __init__(self, sources: Sources, url: str) -> None:
         self._sources, self._hub, self._address = sources, sources.hub, Address.parse(url)
         self._thread = ThreadPoolExecutor(1, "mqtt")
-        self._topics: set[str] = set()  # that were subscribed to
-        self._caught_up: asyncio.Event | None = None  # while connected
+        self._topics: set[str] = set()  # that the broker may still hold for us
+        self._is_listening = False
+        self._waiting: set[asyncio.Event] = set()
         self._holder, self._renew_at = secrets.randbits(62), 0.0
         registry = self._hub.metrics.registry
         connected = Gauge("kafserve_mqtt_connected", "1 while listening.", registry=registry)
-        connected.set_function(lambda: self._caught_up is not None)
+        connected.set_function(lambda: self._is_listening)
 
     async def subscribed(self) -> None:
         """Wait a moment for the broker to hear of a change to the sources."""
-        if caught_up := self._caught_up:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(caught_up.wait(), _SUBSCRIBING_SECONDS)
+        if self._is_listening:
+            self._waiting.add(event := asyncio.Event())
+            try:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(event.wait(), _SUBSCRIBING_SECONDS)
+            finally:
+                self._waiting.remove(event)
 
     async def run(self) -> None:
         complaint = None
@@ -57,11 +62,11 @@ class Listener:
                     if await self._holds_lease():
                         await self._listen()
                 except Exception as error:
-                    if self._caught_up or complaint != str(error):
+                    if self._is_listening or complaint != str(error):
                         trace = not isinstance(error, OSError | StoreError)
                         text = "not listening to the MQTT broker at %r: %s; trying again"
                         log.warning(text, self._address, complaint := str(error), exc_info=trace)
-                self._caught_up = None
+                self._is_listening = False
                 await asyncio.sleep(_RETRY_SECONDS)
         finally:
             self._thread.shutdown(wait=False)
@@ -70,34 +75,38 @@ class Listener:
         client_id = self._address.client_id or await asyncio.to_thread(self._stored_client_id)
         connection = await self._call(Connection, self._address, client_id)
         try:
-            is_fresh = True
+            subscribed: set[str] = set()
             while await self._holds_lease():
-                waiting, self._caught_up = self._caught_up, asyncio.Event()
+                waiting = list(self._waiting)  # whose sources are stored by now
                 current = (await self._sources.current()).values()
                 sources = {it: it.definition.topic for it in current if it.definition.topic}
-                await self._subscribe(connection, sources, is_fresh)
-                if is_fresh:
-                    log.info("listening to the MQTT broker at %r", self._address)
-                elif waiting:
-                    waiting.set()
-                is_fresh = False
-                if messages := await self._call(connection.receive):
+                topics = set(sources.values())
+                for topic in self._topics - topics:
+                    await self._call(connection.unsubscribe, topic)
+                for topic in topics - subscribed:
+                    await self._call(connection.subscribe, topic)
+                self._topics = subscribed = topics
+                messages = await self._call(connection.receive)
+                if not connection.unconfirmed:
+                    self._confirm(sources, connection.refused, waiting)
+                if messages:
                     replies = await self._learn(sources, messages)
                     await self._call(connection.finish, messages, replies)
         finally:
             self._thread.submit(connection.close)
 
-    async def _subscribe(
-        self, connection: Connection, sources: dict[Source, str], is_fresh: bool
+    def _confirm(
+        self, sources: dict[Source, str], refused: dict[str, str], waiting: list[asyncio.Event]
     ) -> None:
-        topics = set(sources.values())
-        for topic in self._topics - topics:
-            await self._call(connection.unsubscribe, topic)
-        for topic in topics if is_fresh else topics - self._topics:
-            if refusal := await self._call(connection.subscribe, topic):
-                for source in (source for source in sources if sources[source] == topic):
-                    source.note_error(f"the broker refused the topic: {refusal}")
-        self._topics = topics
+        for source, topic in sources.items() if refused else ():
+            if topic in refused:
+                source.note_error(f"the broker refused the topic: {refused[topic]}")
+        refused.clear()
+        for event in waiting:
+            event.set()
+        if not self._is_listening:
+            log.info("listening to the MQTT broker at %r", self._address)
+        self._is_listening = True
 
     async def _learn(
         self, sources: dict[Source, str], messages: list[MQTTMessage]

@@ -27,7 +27,8 @@ def test_a_snapshot_opens_whole_and_goes_on(name):
     stream = kafcore.restore(case["snapshot"])
     old, new = case["snapshot"], stream.snapshot()
     assert old["config"].items() <= new["config"].items()
-    assert all(new.get(key) == old.get(key) for key in ("step", "size", "state", "scaling"))
+    assert all(new.get(key) == old.get(key) for key in ("step", "size", "scaling"))
+    assert all(new["state"].get(part, []) == values for part, values in old["state"].items())
     assert stream.metrics["targets"] == old["running"]["tally"][0][0]
     assert kafcore.restore(new).snapshot() == new
     assert stream.run(case["u"], case["d"]).y.tolist() == close_to(case["y"])

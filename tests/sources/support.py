@@ -50,7 +50,7 @@ class Broker:
         self.port, self._config, self._clients = free_port(), folder / "mosquitto.conf", []
         self.url = f"mqtt://plant:se:cr%40t%2F@127.0.0.1:{self.port}"
         passwords = folder / "passwords"
-        subprocess.run(["mosquitto_passwd", "-bc", passwords, "plant", PASSWORD], check=True)
+        subprocess.run(["mosquitto_passwd", "-c", "-b", passwords, "plant", PASSWORD], check=True)
         self._config.write_text(
             f"user {getpass.getuser()}\npassword_file {passwords}\nmax_queued_messages 0\n"
             f"persistence true\npersistence_location {folder}/\nset_tcp_nodelay true\n"
