@@ -107,7 +107,10 @@ def _runs(entries: list[Entry]) -> list[Entry]:
 
 def pack_entries(entries: list[Entry]) -> list[Chunk]:
     """The chunks of one write."""
-    last = entries[-1].step
+    entry = entries[-1]
+    last = entry.start + len(entry.rows)
+    if len(entries) == 1 and last - entry.start <= CHUNK_STEPS:
+        return [Chunk(entry.start, last, last, sealed(_encode(entry)))]
     if len(entries) > 1 and last - entries[0].start < _LONG_ENTRY * len(entries):
         entries = _runs(entries)
     if last - entries[0].start > CHUNK_STEPS:
@@ -159,9 +162,5 @@ def _entry(record: _Record) -> Entry:
     )
 
 
-def _plain(value: Array | np.float64) -> memoryview | float:
-    return value.ravel().data if value.ndim else float(value)
-
-
-_encode = msgspec.msgpack.Encoder(enc_hook=_plain).encode
+_encode = msgspec.msgpack.Encoder(enc_hook=np.ndarray.tobytes).encode
 _decode = msgspec.msgpack.Decoder(_Record).decode

@@ -39,7 +39,7 @@ class SqliteStore(SqlStore):
         super().__init__()
         self._turn, self._next_turn = threading.Lock(), threading.Lock()
         self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
-        self._opened = contextlib.ExitStack()
+        self._opened, self._reader_count = contextlib.ExitStack(), 0
         # Counted, so that none is missed while tidying. An earlier run may have left traces.
         self._removals, self._removals_scrubbed, self._removals_unlogged = 1, 0, 0
         try:
@@ -59,6 +59,7 @@ class SqliteStore(SqlStore):
         self._writer = self._connect(path, *_PRAGMAS)
         for _ in range(_READERS):
             self._readers.put(self._connect(path, "temp_store = MEMORY"))
+            self._reader_count += 1
         with self.reading() as db:
             self._unfiled = Unfiled(db, self.tails)
             self.blobs.unheld += [blob for (blob,) in db.execute("SELECT blob FROM loose_blobs")]
@@ -162,7 +163,11 @@ class SqliteStore(SqlStore):
 
     def close(self) -> None:
         with self._turn:
+            # Closing a connection that another thread is using would crash the process.
+            readers = [self._readers.get() for _ in range(self._reader_count)]
             self._opened.close()
+        for db in readers:
+            self._readers.put(db)
 
 
 @contextlib.contextmanager

@@ -21,6 +21,7 @@ from tests.service.support import Session, assert_refused, eventually
 from tests.store.test_store_contract import advance, creation
 
 WAITING = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+COMMITTING = f"{WAITING} AND query LIKE '%commit_group%'"
 
 
 @pytest.fixture
@@ -62,9 +63,9 @@ def test_a_retry_is_not_answered_until_a_standby_has_the_sample(primary, tmp_pat
         assert first.result().status_code == 503
 
         cancelled = pool.submit(session.request, "POST", "/samples", message)
-        ((backend,),) = eventually(lambda: query(url, WAITING) or cancelled.done())
+        ((backend,),) = eventually(lambda: query(url, COMMITTING) or cancelled.done())
         query(url, f"SELECT pg_cancel_backend({backend})")
-        eventually(lambda: query(url, f"{WAITING} AND pid <> {backend}") or cancelled.done())
+        eventually(lambda: query(url, f"{COMMITTING} AND pid <> {backend}") or cancelled.done())
         assert not cancelled.done() or cancelled.result().status_code == 503
         with standby_of(primary, tmp_path / "wal"):
             again = session.request("POST", "/samples", message)
