@@ -1,6 +1,9 @@
 """What can be checked of the Docker files without a Docker engine."""
 
+import contextlib
+import getpass
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -10,13 +13,15 @@ from pathlib import Path
 
 import pytest
 import yaml
+from paho.mqtt import MQTTException, publish
 
 from kafcore.compiled.cache import cache_folder
 from service.api.access import required_key
 from service.errors import StartError
 from service.settings import Settings
 from tests.cluster.fixtures import require
-from tests.servers import ROOT, Server
+from tests.servers import ROOT, Server, free_port
+from tests.service.support import eventually
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
 IMAGE = dict(re.findall(r"^([A-Z]+) (.*)", DOCKERFILE.rpartition("\nFROM")[2], re.MULTILINE))
@@ -137,6 +142,31 @@ def test_the_proxy_runs_the_tested_configuration_before_every_replica():
     assert "\nlisten 8080;" in (ROOT / "deploy/listen.conf").read_text()
     listed = re.findall(r"^server (\w+):8000 ", (ROOT / "deploy/replicas.conf").read_text(), re.M)
     assert listed == REPLICAS == list(proxy["depends_on"])
+
+
+def test_the_broker_starts_only_with_a_password_and_demands_it(tmp_path):
+    path = f"{os.environ['PATH']}:/usr/sbin"
+    require(shutil.which("mosquitto", path=path), "Mosquitto")
+    port, folder = free_port(), f"{tmp_path}/"
+    config = (ROOT / "deploy/mosquitto.conf").read_text().replace("1883", f"{port} 127.0.0.1")
+    config = re.sub("/tmp/|/mosquitto/data/", folder, config) + f"user {getpass.getuser()}\n"
+    (tmp_path / "mosquitto.conf").write_text(config)
+    *shell, script = SERVICES["mosquitto"]["entrypoint"]
+    command = [*shell, re.sub("/tmp/|/deploy/", folder, script.replace("$$", "$"))]
+    assert subprocess.run(command, env={"PATH": path, "MQTT_PASSWORD": ""}).returncode == 1
+
+    def is_let_in(**login):
+        with contextlib.suppress(OSError, MQTTException):
+            publish.single("a", "1", qos=1, hostname="127.0.0.1", port=port, **login)
+            return True
+        return False
+
+    with subprocess.Popen(command, env={"PATH": path, "MQTT_PASSWORD": "f00d"}) as broker:
+        try:
+            eventually(lambda: is_let_in(auth={"username": "kafserve", "password": "f00d"}))
+            assert not is_let_in()
+        finally:
+            broker.terminate()
 
 
 def test_a_replica_without_a_key_refuses_to_start():
