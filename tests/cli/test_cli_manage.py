@@ -11,7 +11,7 @@ from tests.servers import ROOT
 def test_a_session_from_listing_to_deletion(kafserve, server, name, tmp_path):
     name, saved = f"{name}-pump", tmp_path / "saved.json"
     server.http.put(f"/v1/sessions/{name}", json={"algorithm": "klms"})
-    server.http.post(f"/v1/sessions/{name}/samples", json={"u": [[1], [99]], "d": [3, 3]})
+    server.http.post(f"/v1/sessions/{name}/samples", json={"u": [[1], [99]], "d": [1, 4]})
     shown = json.loads(kafserve("show", name).stdout)
     assert shown == server.http.get(f"/v1/sessions/{name}").json()
     assert json.loads(kafserve("list", "--search", name, "--json").stdout) == shown

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import struct
+import threading
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -131,6 +132,17 @@ def test_alarms_are_watched_across_a_restart(start_server, monkeypatch):
             return await anext(watch)
 
     assert asyncio.run(replayed()) == ended
+
+
+def test_a_watch_outlasts_silence(server, client, name):
+    session = client.create(name, **LEVEL)
+    with (
+        kafclient.Client(server.url, timeout=2, retry_for=0) as other,
+        other.watch_alarms() as watch,
+    ):
+        (timer := threading.Timer(3, session.run, kwargs={"d": JUMP})).start()
+        assert name in (alarm.session for alarm in watch)
+        timer.join()
 
 
 def test_sources(client, name):
