@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest import mock
 
 import httpx
 import numpy as np
@@ -17,6 +18,8 @@ from websockets.sync.client import connect
 import kafclient
 from benchmarks import load
 from benchmarks.service import CONFIGS, peer
+from kafclient.exchange import Httpx
+from service.cli.tables.log import Reading, read_whole
 from tests.servers import Server
 
 ROUNDS = 3
@@ -128,6 +131,39 @@ def rate(way: Way, count: int) -> float:
     return count / (time.perf_counter() - started)
 
 
+def shortcuts(server: Server, ours: list[Way], table: Path) -> None:
+    """Each of the client's and the reader's faster paths, on and off."""
+
+    def read(_: int) -> None:
+        with table.open("rb") as file:
+            read_whole(file, Reading("d"))
+
+    def update(count: int) -> None:
+        with kafclient.Client(server.url) as client:
+            session = client.session("ours")
+            for sample in SAMPLES[:count]:
+                session.update(**sample)
+
+    def by_httpx(route: object) -> Httpx:
+        return Httpx(route, is_async=False)
+
+    def never(*_: object) -> None:
+        return None
+
+    tables = "service.cli.tables"
+    print("\n| shortcut | a second | without it | gain |\n|---|--:|--:|--:|")
+    for title, way, count, name, off in (
+        ("requests on a bare socket", update, 500, "kafclient.blocking.Direct", by_httpx),
+        ("samples share frames", ours[2], len(SAMPLES), "kafclient.pipeline._HOLD_SECONDS", 0),
+        ("plain lines are split", read, len(ROWS), f"{tables}.table.Table._split", never),
+        ("bare numbers go to msgspec", read, len(ROWS), f"{tables}.numbers.Numbers._bare", never),
+    ):
+        quick = rate(way, count)
+        with mock.patch(name, off):
+            plain = rate(way, count)
+        print(f"| {title} | {quick:,.0f} | {plain:,.0f} | {quick / plain:.1f}× |", flush=True)
+
+
 def main() -> None:
     print("| way in | samples | a second | peer's | ratio |\n|---|--:|--:|--:|--:|")
     with contextlib.ExitStack() as stack:
@@ -143,6 +179,7 @@ def main() -> None:
             print(
                 f"| {title} | {count:,} | {us:,.0f} | {them:,.0f} | {us / them:.1f}× |", flush=True
             )
+        shortcuts(server, ours, tables[0])
 
 
 if __name__ == "__main__":

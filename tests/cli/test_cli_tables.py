@@ -79,6 +79,7 @@ def test_what_is_no_time(read, capsys):
         assert read("time,flow\n{},1\n{},2\n".format(*cells.split())).t is None
         assert "left out: time (no usable times)" in capsys.readouterr().err
     assert read("time,flow\n0,1\n0.5,2\n", time=["time"]).t.tolist() == [0, 0.5]
+    assert read("part,age,lot,flow\nM2001,10-50,1234-01-02,1\nT2002,11-60,4321-01-02,2\n").t is None
     wandering = table("hz,flow", lambda _, rpm, __, flow: f"{1_700_000_000 + rpm},{flow}")
     assert read(wandering).inputs == ["hz"]
 

@@ -99,7 +99,9 @@ class Column:
         return 2 * count >= len(self.first)
 
     def _are_dates(self, figures: list[str]) -> bool:
-        return self._is_most(sum(bool(moment(c, "dmy") or moment(c, "mdy")) for c in figures))
+        """dateutil also finds dates in ranges such as 10-50, and in parts' numbers."""
+        found = (moment(c, "dmy") or moment(c, "mdy") for c in figures if len(c) > len("10-50"))
+        return self._is_most(sum(1700 < day.year < 2200 for day in found if day))
 
     def _are_epochs(self, figures: list[str]) -> bool:
         """Unix times of our day. Unless their name says so, they must also run one way."""

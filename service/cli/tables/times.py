@@ -19,7 +19,7 @@ CLOCK = re.compile(
 _DIGITS_DATE = re.compile(r"(?<![\d.:/-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d.])")
 _ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y", "ymd": "%Y %m %d"}
 _EPOCH = datetime(1970, 1, 1)
-_NO_YEAR = datetime(4, 1, 1)
+_STAND_INS = datetime(2000, 1, 1), datetime(2004, 3, 1)  # they show a missing year or month
 
 
 def in_seconds(numbers: Array) -> Array:
@@ -105,9 +105,10 @@ def _slowly(text: str, order: str) -> datetime | None:
     text = re.sub(r"(GMT|UTC)(?=[+-])", "", text)  # dateutil would turn the sign round
     with contextlib.suppress(ValueError, ArithmeticError):
         # A zone's short name tells no offset, and must not depend on this machine's zone.
-        parsed: datetime = parser.parse(text, default=_NO_YEAR, tzinfos=lambda _, offset: offset)
-        parsed.utcoffset()
-        return parsed if parsed.year >= 1000 else None
+        one, other = (
+            parser.parse(text, default=day, tzinfos=lambda _, offset: offset) for day in _STAND_INS
+        )
+        return one if one.isoformat() == other.isoformat() else None
     return None
 
 
