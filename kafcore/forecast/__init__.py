@@ -1,16 +1,21 @@
 """Many steps ahead. Nothing here runs until a forecast is asked for."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from kafcore.compiled.arrays import Array
-from kafcore.stream import clock, intervals, loop
+from kafcore.forecast import recursive
+from kafcore.forecast.recent import forecast_history
+from kafcore.forecast.series import Series, forecast_series
+from kafcore.stream import clock
 from kafcore.stream.config import Config
 from kafcore.stream.engine import Engine
 
 
 class Forecast(NamedTuple):
+    """`lower` and `upper` need a coverage, and `t` a clock."""
+
     y: Array
     lower: Array | None
     upper: Array | None
@@ -19,19 +24,41 @@ class Forecast(NamedTuple):
 
 def forecast(config: Config, engine: Engine, rows: Array, coverage: float | None) -> Forecast:
     """A step for each of `rows`, which hold the coming inputs."""
-    y, go_back = np.empty(len(rows)), engine.savepoint()
-    try:
-        engine.run(loop.FORECAST, rows, y.reshape(-1, 1))
-    finally:
-        go_back()
-    state, ahead = engine.state, np.arange(1, len(y) + 1)
-    t = clock.slot_time(state.clock, state.clock.position[0].slot) + ahead * state.clock.every[0]
-    times = None if np.isnan(t[0]) else t
+    state, steps = engine.state, len(rows)
+    t = clock.slot_time(state.clock, state.clock.position[0].slot)
+    times = None if np.isnan(t) else t + np.arange(1, steps + 1) * state.clock.every[0]
+    if config.algorithm == "auto" and not config.input_count:
+        band = forecast_history(state.history, state.clock, steps, coverage or 0.5)
+        band[0, 0] = recursive.recurse(engine, rows[:1])[0][0]
+    else:
+        y, doubts = recursive.recurse(engine, rows)
+        widths = _widths(config, engine, rows, y, doubts, coverage) if coverage else np.zeros(steps)
+        band = np.array([y, y - widths, y + widths])
+
+    y, lower, upper = band
+    if not state.features.targets[0].low < 0:
+        lower = np.maximum(lower, 0)
+        if config.algorithm == "auto":  # a named filter's output stays as published
+            y = np.maximum(y, 0)
     if coverage is None:
         return Forecast(y, None, None, times)
-    width = intervals.half_width(state.intervals) * np.sqrt(ahead)
-    return Forecast(y, y - width, y + width, times)
+    return Forecast(y, np.minimum(lower, y), np.maximum(upper, y), times)
 
 
-def cycles(config: Config, engine: Engine) -> list[Any]:
-    return []
+def _widths(
+    config: Config, engine: Engine, rows: Array, y: Array, doubts: Array, coverage: float
+) -> Array:
+    if not config.input_count:
+        return recursive.replayed_widths(engine, y, coverage)
+    width = recursive.one_step_width(engine, coverage)
+    return width * np.maximum(doubts, recursive.spread_by_lags(engine, rows, y, width))
+
+
+def cycles(config: Config, engine: Engine) -> list[int]:
+    """The lengths in slots of the cycles that a series was found to have."""
+    return sorted({int(length) for length in engine.state.history.cycles if length})
+
+
+def compile_forecasts() -> None:
+    """Compile the forecaster now, or load it from the cache."""
+    forecast_series(Series(np.sin(np.arange(400.0)), every=900.0), np.arange(1, 3), 0.5)

@@ -1,0 +1,102 @@
+"""Forecasts by the filter itself, each prediction fed back as a lag of the next."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from statistics import NormalDist
+
+import numpy as np
+
+from kafcore.compiled.arrays import Array
+from kafcore.errors import Diverged
+from kafcore.forecast.recent import recent_values
+from kafcore.forecast.series import multiple
+from kafcore.stream import loop
+from kafcore.stream.engine import Engine
+from kafcore.stream.metrics import summarize
+
+_REPLAYS, _LONGEST_REPLAY = 40, 128
+_FEWEST_REPLAYS = 8
+
+
+@contextlib.contextmanager
+def _undone(engine: Engine) -> Iterator[None]:
+    go_back = engine.savepoint()
+    try:
+        yield
+    finally:
+        go_back()
+
+
+def recurse(engine: Engine, rows: Array) -> tuple[Array, Array]:
+    """For each of `rows`: y, and the factor by which the filter doubts it more than usual."""
+    out = np.ones((len(rows), 2))
+    with _undone(engine):
+        engine.run(loop.FORECAST, rows, out)
+    return out[:, 0].copy(), out[:, 1]
+
+
+def one_step_width(engine: Engine, coverage: float) -> float:
+    """The half-width that the filter's recent errors call for. It is wider while they are few."""
+    figures = summarize(engine.state.metrics.tally, False)
+    mean, root = figures["recent_mae"] or 0.0, figures["recent_rmse"] or 0.0
+    count, last = figures["targets"] or 0, np.nan_to_num(engine.state.metrics.last[0])
+    normal = NormalDist().inv_cdf(0.5 + coverage / 2) * math.sqrt(math.pi / 2)
+    tails = math.sqrt(math.pi / 2), math.sqrt(2)  # root over mean, by Gauss and by Laplace
+    times = np.interp(root / (mean or 1), tails, [normal, multiple(coverage)])
+    unknown = max(abs(last), 1) * 0.25 ** max(count - 1, 0)
+    return float(times * (mean * (1 + 4 / max(count, 1)) + unknown))
+
+
+def spread_by_lags(engine: Engine, rows: Array, y: Array, error: float) -> Array:
+    """The factor by which errors have grown at each step, as each one is fed back."""
+    line, slot = engine.state.features.target_lags.values, engine.state.clock.position[0].slot
+    echo = np.ones(len(y))
+    if len(line) and error:
+        with contextlib.suppress(Diverged), _undone(engine):
+            line[int(slot) % len(line)] += error
+            echo[1:] = (recurse(engine, rows)[0] - y)[:-1] / error
+    elif not len(line):
+        echo[1:] = 0
+    return np.asarray(np.sqrt(np.cumsum(np.minimum(abs(echo), 1e3) ** 2)))
+
+
+def replayed_widths(engine: Engine, y: Array, coverage: float) -> Array:
+    """A series' half-widths, from the filter's errors when it forecasts from past slots."""
+    values = recent_values(engine.state.history)
+    least, ahead = one_step_width(engine, coverage), np.arange(1, len(y) + 1)
+    untested: Array = least * np.sqrt(ahead) + abs(y - np.nan_to_num(values[-1]))
+    reach = min(len(values) // 4, _LONGEST_REPLAY)
+    if reach < _FEWEST_REPLAYS:
+        return untested
+    errors = _replay(engine, values[-(8 * reach + len(values) // 8) :], reach)
+    is_known = ~np.isnan(errors)
+    if not is_known[:, 0].any():
+        return untested
+
+    # A few replays say little of one horizon, so each takes in those down to two thirds of it.
+    sums, counts = (np.r_[0, table.sum(0, where=is_known).cumsum()] for table in (errors, is_known))
+    ends = np.arange(1, reach + 1)
+    starts = 2 * ends // 3
+    usual = (sums[ends] - sums[starts]) / np.maximum(counts[ends] - counts[starts], 1) + 1e-150
+    widths = usual * np.quantile((errors / usual)[is_known], coverage)
+    # The filter has learnt these slots, so it does better on them than it did when they were new.
+    flattery = max(least**2 - widths[0] ** 2, 0)
+    widths = np.sqrt(widths**2 + flattery * np.minimum(ends, 8)) * (1 + ends / len(values))
+    return np.asarray(np.r_[widths, widths[-1] * np.sqrt(ahead[reach:] / reach)][: len(y)])
+
+
+def _replay(engine: Engine, values: Array, steps: int) -> Array:
+    """Absolute errors, with a row for each origin. NaN where nothing was read."""
+    is_read = ~np.isnan(values)
+    filled = np.interp(np.arange(len(values)), np.flatnonzero(is_read), values[is_read])
+    origins = np.linspace(len(values) // 4, len(values) - 1 - steps, _REPLAYS).astype(int)
+    line, at = engine.state.features.target_lags.values, engine.state.clock.position[0]
+    back, rows = np.arange(len(line)), np.full((steps, 1), np.nan)
+    out = np.full((_REPLAYS, steps, 2), np.nan)
+    with _undone(engine):
+        for origin, replay in zip(origins, out, strict=True):
+            line[(int(at.slot) - back) % len(line), 0] = filled[np.maximum(origin - back, 0)]
+            with contextlib.suppress(Diverged):
+                engine.run(loop.FORECAST, rows, replay)
+    return np.asarray(np.abs(out[:, :, 0] - values[origins[:, None] + np.arange(1, steps + 1)]))
