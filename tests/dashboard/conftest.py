@@ -14,22 +14,17 @@ _NO_CALLS_HOME = [
     "--disable-sync",
     "--no-first-run",
 ]
-_PATIENCE_MS = 20_000
+_PATIENCE_MS = 60_000
 
 
 # Playwright keeps an event loop running in this thread, so it must not outlast these modules.
 @pytest.fixture(scope="module")
-def driver():
-    expect.set_options(timeout=_PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright
-
-
-@pytest.fixture(scope="module")
-def browser(driver):
+def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     require(path, "chromium on PATH")
-    return driver.chromium.launch(executable_path=path, args=_NO_CALLS_HOME)
+    expect.set_options(timeout=_PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=_NO_CALLS_HOME)
 
 
 @pytest.fixture

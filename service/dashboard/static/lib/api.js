@@ -99,7 +99,3 @@ export function curl(path, body, options = "") {
   const header = key.get() ? '-H "Authorization: Bearer $KAFSERVE_API_KEY" ' : "";
   return `curl ${options}${header}${new URL(path, document.baseURI)} -d ${quoted}`;
 }
-
-/** Stands in for the answer of a route that this service does not have. */
-export const absent = (answer) => (error) =>
-  error.code === "not_found" ? answer : Promise.reject(error);

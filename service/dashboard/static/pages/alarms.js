@@ -2,7 +2,7 @@
 
 import { confirmed, rowButton, toast } from "../lib/actions.js";
 import { linkTo } from "../lib/address.js";
-import { absent, read, request, sessionPath } from "../lib/api.js";
+import { read, request, sessionPath } from "../lib/api.js";
 import { breakable, element, setText, syncChildren } from "../lib/dom.js";
 import { sentence } from "../lib/messages.js";
 import { quantity } from "../lib/numbers.js";
@@ -10,9 +10,7 @@ import { duration, moment } from "../lib/times.js";
 
 /** The latest alarms that match, newest first, and how many are active over all sessions. */
 export async function readAlarms(query) {
-  const { alarms, active } = await read("v1/alarms", query).catch(
-    absent({ alarms: [], active: 0 }),
-  );
+  const { alarms, active } = await read("v1/alarms", query);
   return { alarms: alarms.reverse(), total: active };
 }
 
