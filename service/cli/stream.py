@@ -9,22 +9,24 @@ from service.cli.remote import json_object, option, with_client
 from service.cli.tables.options import Reading, with_file
 
 
-def _lags(text: str) -> int | list[int]:
+def read_lags(text: str) -> int | list[int]:
     try:
         return [int(lag) for lag in text.split(",") if lag.strip()] if "," in text else int(text)
     except ValueError:
         raise ValueError("give a count, or a list such as 1,2,24") from None
 
 
-def _every(text: str) -> float | str:
+def read_every(text: str) -> float | str:
     return float(text) if text.replace(".", "", 1).isdecimal() else text
 
 
 @click.command()
 @option("--session", required=True, metavar="NAME", help="Created if it does not exist.")
 @with_file
-@option("--lags", type=_lags, metavar="N", help="Past targets to add: a count, or as in 1,2,24.")
-@option("--every", type=_every, metavar="5m", help="Put the session on a clock with this beat.")
+@option(
+    "--lags", type=read_lags, metavar="N", help="Past targets to add: a count, or as in 1,2,24."
+)
+@option("--every", type=read_every, metavar="5m", help="Put the session on a clock with this beat.")
 @option("--algorithm", metavar="NAME", help="The filter. [default: auto]")
 @option("--params", type=json_object, metavar="JSON", help="The filter's parameters.")
 @option("--coverage", type=float, help="Add intervals that hold this share of the targets.")

@@ -26,11 +26,12 @@ def commands(group, prefix=""):
 def test_every_option_is_a_variable_and_is_documented():
     for name, command in commands(main):
         assert f"kafserve {name}" in PAGE
+        page = PAGE + ((ROOT / "docs/compare.md").read_text() if name == "compare" else "")
         for option in command.params:
             if isinstance(option, click.Option):
                 flag = max(option.opts, key=len)
                 assert option.envvar == "KAFSERVE_" + flag[2:].replace("-", "_").upper()
-                assert name == "start" or flag in PAGE
+                assert name == "start" or flag in page
 
 
 def test_the_examples_run(start_server, tmp_path):
