@@ -84,7 +84,7 @@ class _Intake(msgspec.Struct):
         for name, messages in rest:
             outcomes[name], session = [], hub.at_hand(name)
             staged = None
-            if session and (cost := session.cost(rows_of(messages))) <= QUICK_WORK:
+            if session and (cost := session.cost(rows_of(messages))) < session.quick_work:
                 work, staged = work + cost, self._at_once(session, messages)
             if not (session and staged):
                 self._hand_over(name)

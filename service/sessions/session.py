@@ -71,7 +71,8 @@ class Session:
         self._vigil: Vigil | None = None
         self._stored_config: Config | None = None
         self._stored_head: Head | None = None  # stands in for a stream that is not loaded
-        self._checkpoint_at = self._weigh_at = self._worst_work = 0
+        self._checkpoint_at = self._weigh_at = 0
+        self.quick_work = 0  # what may run on the event loop, with room for its costliest step
         self._row_work = _ROW_OVERHEAD
         self._most_changes = sys.maxsize
 
@@ -130,7 +131,7 @@ class Session:
 
     def cost(self, rows: int) -> int:
         """The work of applying so many rows, with any checkpoint that they call for."""
-        work = rows * self._row_work + self._worst_work
+        work = rows * self._row_work
         return work + _packing_work(self.weight) if self.needs_checkpoint(rows) else work
 
     def pace(self, is_wanted: Callable[[], bool]) -> Pace:
@@ -145,7 +146,7 @@ class Session:
         return next_slice
 
     async def compute(self, rows: int, function: Callable[[], T]) -> T:
-        if self.cost(rows) <= QUICK_WORK:
+        if self.cost(rows) < self.quick_work:
             return function()
         await self.backend.compile(self.stream)
         self._estimate_work()
@@ -264,7 +265,7 @@ class Session:
             _BRIDGING if config.every else 1
         )
         is_known = config.inputs is not None and config.algorithm in self.backend.compiled
-        self._worst_work = params.worst_step(width) if is_known else QUICK_WORK
+        self.quick_work = QUICK_WORK - params.worst_step(width) if is_known else 0
 
     def _weigh(self) -> None:
         stream = self.stream
