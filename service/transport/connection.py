@@ -128,7 +128,7 @@ class Connection(asyncio.Protocol):
     # As a transport
 
     def write(self, data: bytes) -> None:
-        if self.is_closing():
+        if self._is_closing or self._transport.is_closing():
             return
         if len(data) <= _PIECE and not self._is_full:
             self._transport.write(data)

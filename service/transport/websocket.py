@@ -148,6 +148,8 @@ class Socket(WebSocketsSansIOProtocol):
         is_lone = len(inbox) == 1 and self._wakeup and not self._wakeup.done() and self.is_open
         if is_lone and self.shortcut and self.shortcut(inbox[0]):
             self._inbox, self._inbox_bytes = [], 0
+            if not (self.connection.held or self._message_bytes or self._is_held):
+                return
         elif inbox:
             self._wake()
         self._regulate()
@@ -211,6 +213,10 @@ class Socket(WebSocketsSansIOProtocol):
     def _wake(self) -> None:
         if self._wakeup and not self._wakeup.done():
             self._wakeup.set_result(None)
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._regulate()
 
     def resume_writing(self) -> None:
         super().resume_writing()

@@ -30,16 +30,17 @@ def form_of(content_type: bytes, binary: Form) -> Form:
 def decode(body: bytes, form: Form, max_rows: int) -> Message | ServiceError:
     """A message from a body that is binary, lines of JSON, or else JSON of any form."""
     try:
-        if form in BINARY_FORMS:
-            return checked(decode_binary(body, form), max_rows)
-        body = without_mark(body)
-        if form is Form.LINES:
-            lines = [line for line in body.split(b"\n") if line.strip()]
-            message = from_items(lines, form, max_rows)
-        elif body[:1] != b"{" and body.lstrip()[:1] == b"[":
-            message = from_array(body, max_rows)
-        else:
+        if form is Form.SINGLE and body[:1] == b"{":
             message = from_object(body)
+        elif form in BINARY_FORMS:
+            message = decode_binary(body, form)
+        elif form is Form.LINES:
+            lines = [line for line in without_mark(body).split(b"\n") if line.strip()]
+            message = from_items(lines, form, max_rows)
+        elif (text := without_mark(body)).lstrip()[:1] == b"[":
+            message = from_array(text, max_rows)
+        else:
+            message = from_object(text)
         return checked(message, max_rows)
     except (KafError, ServiceError) as error:
         return refusal(error)

@@ -15,7 +15,7 @@ from kafcore import Config
 from kafcore.errors import DimensionMismatch, InvalidSample
 from kafcore.stream.rows import Batch, is_one_row, many_rows, one_row
 from kafcore.stream.times import second
-from service.errors import invalid, over_limit
+from service.errors import ServiceError, invalid, over_limit
 from service.wire.messages import Form, Message
 from service.wire.parsing import parse
 from service.wire.plain_columns import read_columns
@@ -91,6 +91,11 @@ _items = msgspec.json.Decoder(list[msgspec.Raw])
 
 
 def from_object(body: bytes) -> Message:
+    if len(body) <= SHORT_BODY:
+        try:
+            return from_single(_single.decode(body))
+        except (ValueError, RecursionError):
+            pass  # it has many rows, or a fault to name
     return _from_samples(_read_object(body))
 
 
@@ -127,15 +132,15 @@ def from_array(body: bytes, max_rows: int) -> Message:
 
 
 def checked(message: Message, max_rows: int) -> Message:
-    _check_count(message.count, max_rows)
+    if message.count > max_rows:
+        raise _too_many(message.count, max_rows)
     if message.after is not None and not 0 <= message.after < 2**62:
         raise invalid("after must be a step: a whole number from 0")
     return message
 
 
-def _check_count(rows: int, max_rows: int) -> None:
-    if rows > max_rows:
-        raise over_limit(f"the message has {rows} rows", "max_rows", max_rows, 413)
+def _too_many(rows: int, max_rows: int) -> ServiceError:
+    return over_limit(f"the message has {rows} rows", "max_rows", max_rows, 413)
 
 
 def _read_object(body: bytes) -> _Samples[Any]:
@@ -201,7 +206,8 @@ def _width_of(u: Any) -> int:
 
 
 def from_items(items: list[Any], form: Form, max_rows: int) -> Message:
-    _check_count(len(items), max_rows)
+    if len(items) > max_rows:
+        raise _too_many(len(items), max_rows)
     try:
         rows = [_single.decode(item) for item in items]
     except (ValueError, RecursionError):

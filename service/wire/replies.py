@@ -84,13 +84,14 @@ def plain_column(column: Column, values: Array) -> Any:
 
 def as_object(answer: Answer, row: int = 0) -> dict[str, Any]:
     """The reply to a single sample."""
-    values = answer.results[row].tolist()
-    reply: dict[str, Any] = {"step": answer.step - len(answer.results) + row + 1}
+    results = answer.results
+    reply: dict[str, Any] = {"step": answer.step - len(results) + row + 1}
     for name, place, column in reply_columns(answer.columns):
+        value = results.item(row, place)
         if column.kind is float:
-            reply[name] = values[place]
-        elif values[place] or not column.is_rare:
-            reply[name] = column.plain(values[place])
+            reply[name] = value
+        elif value or not column.is_rare:
+            reply[name] = column.plain(value)
     return reply
 
 
