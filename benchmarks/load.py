@@ -21,10 +21,11 @@ class Run(NamedTuple):
     per_second: float  # replies
     p50: float  # milliseconds
     p99: float
+    worst: float
 
     @classmethod
     def of(cls, replies: int, seconds: float, latencies: list[float]) -> "Run":
-        return cls(replies / seconds, *(1000 * np.percentile(latencies, [50, 99])))
+        return cls(replies / seconds, *(1000 * np.percentile(latencies, [50, 99, 100])))
 
 
 def samples(count: int, inputs: int = 5, seed: int = 0) -> np.ndarray:

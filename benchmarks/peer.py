@@ -1,6 +1,10 @@
 """What a user would otherwise write: River in memory, behind FastAPI and uvicorn."""
 
+import pickle
+import sqlite3
 from collections import defaultdict
+from contextlib import closing
+from tempfile import TemporaryDirectory
 
 from fastapi import FastAPI, WebSocket
 from pydantic import BaseModel
@@ -55,3 +59,19 @@ async def stream(name: str, socket: WebSocket) -> None:
     await socket.accept()
     async for message in socket.iter_json():
         await socket.send_json(answer(name, message["u"], message["d"]))
+
+
+@app.websocket("/v1/sessions/{name}/committing")
+async def committing(name: str, socket: WebSocket) -> None:
+    """With our promise: the model is on disk before each reply."""
+    await socket.accept()
+    with TemporaryDirectory() as folder, closing(sqlite3.connect(f"{folder}/models.db")) as db:
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+            "CREATE TABLE models (name TEXT PRIMARY KEY, model BLOB)"
+        )
+        async for message in socket.iter_json():
+            reply = answer(name, message["u"], message["d"])
+            with db:
+                db.execute("REPLACE INTO models VALUES (?, ?)", (name, pickle.dumps(models[name])))
+            await socket.send_json(reply)

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx
 import numpy as np
 
 import kafclient
@@ -176,6 +177,41 @@ def floods(server: Server) -> None:
         report(f"Another session's p50 / p99 beside {title}", f"{run.p50:.1f} / {run.p99:.1f} ms")
 
 
+def neighbours(server: Server) -> None:
+    """The largest models that the default limits allow."""
+    put(server, "quiet", CONFIGS["klms_rfn"], load.samples(10))
+    quiet = [[load.request("/v1/sessions/quiet/samples", SINGLES[0])]]
+    rows, file = load.samples(3600), server.folder / "snapshot.json"
+    shifted = rows[:20] * 50 + 1000
+
+    def beside(title: str, work: Callable[[], object]) -> None:
+        (neighbour := multiprocessing.get_context("fork").Process(target=work)).start()
+        worst = 0.0
+        while neighbour.is_alive():
+            worst = max(worst, load.post(server.port, quiet, 0.5).worst)
+        assert neighbour.exitcode == 0
+        report(f"Another session's worst reply beside {title}", f"{worst:.0f} ms")
+
+    def call(method: str, route: str, body: bytes = b"") -> bytes:
+        url = f"{server.url}/v1/sessions/{route}"
+        return httpx.request(method, url, content=body, timeout=600).raise_for_status().content
+
+    def one_by_one(name: str, some: np.ndarray) -> None:
+        requests = [load.request(f"/v1/sessions/{name}/samples", load.as_json(row)) for row in some]
+        with load.connect(server.port) as link:
+            for request in requests:
+                link.sendall(request)
+                assert link.recv(4096).startswith(b"HTTP/1.1 200")
+
+    put(server, "window", {"algorithm": "swkrls", "params": {"max_size": 1980}}, rows[:2000])
+    beside("a level shift in `swkrls` of 1,980", lambda: one_by_one("window", shifted))
+    params = {"max_size": 2350, "sigma": 0.3, "standardize": False}
+    put(server, "tracker", {"algorithm": "krlst", "params": params}, rows[:2400])
+    beside("`krlst` of 2,350, with a checkpoint", lambda: one_by_one("tracker", rows[2400:3450]))
+    beside("its snapshot's download", lambda: file.write_bytes(call("GET", "tracker/snapshot")))
+    beside("its snapshot's upload", lambda: call("PUT", "copy/snapshot", file.read_bytes()))
+
+
 def first_start(server: Server) -> None:
     server.stop()
     server.env["KAFCORE_CACHE"] = str(server.folder / "cache")
@@ -187,7 +223,8 @@ def first_start(server: Server) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (many_sessions, long_run, growth, floods, first_start)}
+    every_part = many_sessions, long_run, growth, floods, neighbours, first_start
+    parts = {part.__name__: part for part in every_part}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", default=list(parts), choices=parts)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)

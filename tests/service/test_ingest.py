@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import threading
 from functools import partial
 
 import pytest
@@ -96,3 +97,19 @@ def test_an_unexpected_fault_in_one_session_leaves_the_others_alone(run, caplog,
 
     run(scenario)
     assert "ZeroDivisionError" in caplog.text
+
+
+@pytest.mark.parametrize(("size", "is_inline"), [(20, True), (1980, False)])
+def test_a_row_that_may_cause_a_long_refit_stays_off_the_event_loop(run, size, is_inline):
+    config, threads = Config.parse({"algorithm": "swkrls", "params": {"max_size": size}}), []
+
+    def batch(config):
+        threads.append(threading.current_thread())
+        return readings(2).batch(config)
+
+    async def scenario(hub):
+        await ingest(hub, {"a": [readings(1)]}, Terms(create=lambda name: config))
+        await ingest(hub, {"a": [Message(Form.COLUMNS, 1, batch)]})
+
+    run(scenario)
+    assert (threads == [threading.main_thread()]) == is_inline
