@@ -111,7 +111,10 @@ def main() -> None:
         postgres = stack.enter_context(Postgres())
         database = postgres.new_database()
         embedded = stack.enter_context(Server(folder / "embedded"))
-        replicas = [stack.enter_context(Server(folder / n, database=database)) for n in "ab"]
+        replicas = [
+            stack.enter_context(Server(folder / n, database=database, allow_forwarded=True))
+            for n in "ab"
+        ]
         for server in embedded, replicas[0]:
             service.create_sessions(server, PREFIX, CONFIG)
         compare(embedded, replicas[0], postgres, options.rounds, options.seconds)

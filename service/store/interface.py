@@ -116,8 +116,10 @@ class Write(msgspec.Struct, array_like=True, gc=False):
         size = 512  # about that of the session's own row
         for chunk in self.chunks:
             size += len(chunk.data)
-        for held in self.checkpoint, *self.tags.values():
-            size += len(held.snapshot) if held else 0
+        if self.checkpoint or self.tags:
+            size += sum(
+                len(held.snapshot) for held in (self.checkpoint, *self.tags.values()) if held
+            )
         return size
 
     @property

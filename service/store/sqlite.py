@@ -100,9 +100,9 @@ class SqliteStore(SqlStore):
                 self._writer.executescript(f"PRAGMA incremental_vacuum({pages})")
                 self._room.cover(self._size())
             return True
-        if self._unfiled.nbytes and removals != self._removals_unlogged:
+        if removals != self._removals_unlogged and self._has("SELECT 1 FROM unfiled"):
             with self.writing(frees_room=True) as db:
-                self._unfiled.file_all(db)
+                self._unfiled.clear(db)
             self._removals_unlogged = removals
             return True
         with self._in_turn(frees_room=True):

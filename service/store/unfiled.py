@@ -11,6 +11,7 @@ from service.store.interface import CHUNK_STEPS, COMMIT_BYTES, Chunk, Head, Writ
 from service.store.sqlite_tables import apply_writes
 
 _FEWEST_WRITES, _LARGEST_CHUNK = 4, 1024
+_JOINED = CHUNK_STEPS // (_LARGEST_CHUNK // 32)  # a step takes at least four numbers
 _MOST_BYTES = 2 * COMMIT_BYTES
 
 
@@ -25,50 +26,56 @@ class _Logged(msgspec.Struct, array_like=True, gc=False):
 
 
 class Unfiled:
-    """Its methods run in the writer's turn, and `settle` follows once their transaction is done."""
+    """Its methods run in the writer's turn, and `settle` follows once their transaction is done.
+
+    A row that is filed stays until a new one can take over its pages, which saves zeroing them.
+    It does no harm meanwhile: its writes no longer follow their sessions' revisions.
+    """
 
     def __init__(self, db: Connection, tails: dict[str, list[Write]]) -> None:
-        self._tails, self.nbytes = tails, 0
+        self._tails = tails
+        self._last_filed = self._nbytes = 0  # a row, and the bytes of those after it
+        self._last_filed_after: int | None = None
         self._filed: list[str] = []
         self._added: list[Write] = []
-        self._nbytes_after = 0
         for (data,) in db.execute("SELECT writes FROM unfiled ORDER BY rowid").fetchall():
             logged = msgspec.msgpack.decode(data, type=list[_Logged])
-            # Those of a session that was filed by itself no longer follow its revision.
             self._added = self._following(db, [Write(*msgspec.structs.astuple(w)) for w in logged])
-            self._nbytes_after += len(data)
+            self._nbytes += len(data)
             self.settle(is_committed=True)
+        (self._last_row,) = db.execute("SELECT coalesce(max(rowid), 0) FROM unfiled").fetchone()
 
     def apply(self, db: Connection, writes: list[Write]) -> set[str]:
         """Store the writes, here or in the tables. Returns the names of those that lost."""
-        plain: list[Write] = []
-        others: list[Write] = []
-        for write in writes:
-            (plain if _is_plain(write) else others).append(write)
-        if len(plain) < _FEWEST_WRITES:
-            plain, others = [], writes
-        self._added = self._following(db, plain)
-        lost = set()
-        if len(self._added) < len(plain):
-            lost = {write.name for write in plain} - {write.name for write in self._added}
-        if self._added and self.nbytes > _MOST_BYTES:
-            self.file_all(db)
+        plain = [
+            w
+            for w in writes
+            if len(w.chunks) == 1
+            and len(w.chunks[0].data) <= _LARGEST_CHUNK
+            and not (
+                w.expected is None or w.checkpoint or w.tags or w.alarms or w.erase or w.delete
+            )
+        ]
+        self._added = self._following(db, plain) if len(plain) >= _FEWEST_WRITES else []
+        others = []
+        if len(self._added) < len(writes):
+            added = {write.name for write in self._added}
+            others = [write for write in writes if write.name not in added]
+        if self._added and self._nbytes > _MOST_BYTES:
+            self._file_all(db)
         elif names := [write.name for write in others if write.name in self._tails]:
             self._file(db, names)
         if self._added:
-            data = msgspec.msgpack.encode(self._added)
-            db.execute("INSERT INTO unfiled VALUES (?)", (data,))
-            self._nbytes_after += len(data)
-        return lost | apply_writes(db, others) if others else lost
+            self._append(db, msgspec.msgpack.encode(self._added))
+        return apply_writes(db, others) if others else set()
 
-    def file_all(self, db: Connection) -> None:
+    def clear(self, db: Connection) -> None:
         db.execute("DELETE FROM unfiled")
-        self._nbytes_after = 0
-        self._file(db, list(self._tails))
+        self._file_all(db)
 
     def settle(self, is_committed: bool) -> None:
         if is_committed:
-            tails, self.nbytes = self._tails, self._nbytes_after
+            tails = self._tails
             for name in self._filed:
                 del tails[name]
             for write in self._added:
@@ -76,7 +83,21 @@ class Unfiled:
                     tail.append(write)
                 else:
                     tails[write.name] = [write]
-        self._filed, self._added, self._nbytes_after = [], [], self.nbytes
+            if self._last_filed_after is not None:
+                self._last_filed, self._nbytes = self._last_filed_after, 0
+        self._filed, self._added, self._last_filed_after = [], [], None
+
+    def _append(self, db: Connection, data: bytes) -> None:
+        oldest = "(SELECT min(rowid) FROM unfiled)"
+        db.execute(f"DELETE FROM unfiled WHERE rowid = min({oldest}, ?)", (self._last_filed,))
+        self._last_row += 1
+        db.execute("INSERT INTO unfiled (rowid, writes) VALUES (?, ?)", (self._last_row, data))
+        self._nbytes += len(data)
+
+    def _file_all(self, db: Connection) -> None:
+        db.execute("DELETE FROM unfiled WHERE rowid <= ?", (self._last_filed,))
+        self._file(db, list(self._tails))
+        self._last_filed_after = self._last_row
 
     def _following(self, db: Connection, writes: list[Write]) -> list[Write]:
         """Those whose condition holds."""
@@ -94,22 +115,9 @@ class Unfiled:
         self._filed = names
 
 
-def _is_plain(write: Write) -> bool:
-    return (
-        len(write.chunks) == 1
-        and len(write.chunks[0].data) <= _LARGEST_CHUNK
-        and write.expected is not None
-        and not (write.checkpoint or write.tags or write.alarms or write.erase or write.delete)
-    )
-
-
 def _as_one(tail: list[Write]) -> Write:
-    runs: list[list[Chunk]] = [[]]
-    for write in tail:
-        (chunk,) = write.chunks
-        if runs[-1] and chunk.step - runs[-1][0].start > CHUNK_STEPS:
-            runs.append([])
-        runs[-1].append(chunk)
+    small = [write.chunks[0] for write in tail]
+    runs = [small[first : first + _JOINED] for first in range(0, len(small), _JOINED)]
     chunks = [
         Chunk(run[0].start, run[-1].step, run[-1].kept_with, b"".join([c.data for c in run]))
         for run in runs

@@ -151,7 +151,9 @@ def test_changes_and_rollbacks_hold_on_every_replica(clients, path):
     assert c.get(f"{path}/snapshot").json()["config"]["learning"] is False
     c.post(f"{path}/samples", json=sample(1)).raise_for_status()
     b.post(f"{path}/snapshots/start/restore").raise_for_status()
-    assert a.get(f"{path}/snapshot").json() == start
+    assert a.get(f"{path}/snapshot").json() == start | {
+        "config": start["config"] | {"learning": False}
+    }
     a.post(f"{path}/samples", json=sample(2)).raise_for_status()
     refusal = c.post(f"{path}/samples", json=sample(1, after=1)).json()
     assert refusal["error"]["code"] == "step_conflict"

@@ -13,6 +13,7 @@ import pytest
 from websockets.sync.client import connect
 
 from kafcore import Stream
+from tests.alarms.parts import noise
 from tests.cluster.fixtures import require
 from tests.cluster.parts import KEY, NGINX, Nginx
 from tests.servers import free_port
@@ -36,7 +37,9 @@ def test_sessions_spread_and_each_keeps_to_one_replica(cluster, proxy, front, na
     for i in range(50):
         path = f"/v1/sessions/{name}:{i}"
         front.put(path, json={}).raise_for_status()
-        front.post(f"{path}/samples?x={i}".replace(":", "%3A"), json=SAMPLE).raise_for_status()
+        front.post(
+            f"{path}/samples?columns=named".replace(":", "%3A"), json=SAMPLE
+        ).raise_for_status()
         with socket_to(proxy.url, f"{name}:{i}", "stream") as socket:
             socket.send(json.dumps(SAMPLE))
             assert json.loads(socket.recv(60))["step"] == 2
@@ -80,9 +83,11 @@ def test_bodies_may_be_as_large_as_the_service_takes(front, name):
     assert (refusal.status_code, refusal.json()["error"]["code"]) == (413, "too_large")
 
 
-def test_without_a_key_replicas_see_the_clients_host(start_server):
+def test_without_a_key_a_service_behind_the_proxy_refuses_unless_told(start_server):
     require(NGINX, "nginx")
     with Nginx([start_server().port]) as proxy:
+        assert httpx.get(f"{proxy.url}/v1/sessions").json()["error"]["code"] == "forwarded"
+    with Nginx([start_server(allow_forwarded=True).port]) as proxy:
         url = f"{proxy.url}/v1/sessions"
         assert httpx.get(url, headers={"Origin": proxy.url}).status_code == 200
         assert httpx.get(url, headers={"Host": "other.example"}).status_code == 403
@@ -141,3 +146,23 @@ def test_a_request_that_never_left_goes_whole_to_another_replica(cluster, name):
             reply = httpx.put(f"{proxy.url}/v1/sessions/{name}-{i}", content=body, headers=headers)
             assert (reply.status_code, reply.json()["config"]["lags"]) == (201, 3)
         assert "Connection refused" in proxy.log
+
+
+def test_devices_keep_to_one_replica_and_alarms_pass(cluster, proxy, front):
+    config = {"config": {"algorithm": "nlms", "lags": 1, "alarm": True}}
+    front.put("/v1/sources/plant", json=config).raise_for_status()
+    conflicts = [metric(replica, "kafserve_conflicts_total") for replica in cluster.replicas]
+    url, key = proxy.url.replace("http", "ws") + "/v1/alarms/watch", cluster.replicas[0].headers
+    with connect(url, additional_headers=key) as socket:
+        for value in range(3):
+            for device in range(8):
+                assert front.post(f"/v1/sources/plant/d{device}", json={"w": value}).is_success
+            for path in "/write?db=a", "/api/v2/write?bucket=b":
+                line = f"plant,id={path[-1]} w={value}"
+                assert front.post(path, content=line).status_code == 204
+        readings = [{"w": value} for value in noise(300) + [0.25] * 60]
+        front.post("/v1/sources/plant/pump", json=readings).raise_for_status()
+        assert json.loads(socket.recv(60))["session"] == "plant.pump.w"
+    assert front.get("/ping").status_code == 204
+    assert front.get("/v1/sources/plant").json()["sessions"] == 11
+    assert [metric(one, "kafserve_conflicts_total") for one in cluster.replicas] == conflicts
