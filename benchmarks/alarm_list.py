@@ -46,11 +46,11 @@ def main() -> None:
     options = parser.parse_args()
     cases = {
         "An empty request, for comparison": "/health/live",
-        "The latest 100": "/v1/alarms",
+        "The latest 100": "/v1/alarms?latest=true",
         "100 from the middle": f"/v1/alarms?after={options.events // 2}",
-        "100 active ones": "/v1/alarms?active=true&after=0",
+        "100 active ones": "/v1/alarms?active=true",
         "One session's": "/v1/alarms?session=pump7",
-        "A search with many matches": "/v1/alarms?search=pump7",
+        "A search with many matches": "/v1/alarms?search=pump7&latest=true",
         "A search with none": "/v1/alarms?search=valve",
         "`/metrics`, with a tenth of the sessions in alarm": "/metrics",
     }

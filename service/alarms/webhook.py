@@ -19,7 +19,7 @@ from service.store.interface import Store
 log = logging.getLogger("kafserve")
 
 _TIMEOUT, _LEASE = 10.0, 15.0
-_FIRST_DELAY, _LONGEST_DELAY = 0.25, 30.0
+_FIRST_DELAY, _LONGEST_DELAY = 0.25, 10.0
 _POLL_INTERVAL = 1.0  # for events that other replicas have stored
 
 
@@ -75,7 +75,7 @@ class Webhook:
                 client.stream("POST", self._url, json=body) as reply,
             ):
                 trouble = None if reply.is_success else f"status {reply.status_code}"
-        except (httpx.HTTPError, TimeoutError) as error:
+        except Exception as error:
             trouble = type(error).__name__  # its text may hold the address, which is a secret
         if trouble and trouble != self._trouble:
             log.warning("the alarm webhook fails (%s); its events wait", trouble)

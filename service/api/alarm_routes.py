@@ -51,13 +51,14 @@ class Alarms(BaseModel):
 @alarms.get("/alarms", response_model=Alarms)
 async def list_alarms(
     hub: TheHub,
-    after: Annotated[int | None, Query(ge=0, lt=2**62)] = None,
+    after: Annotated[int, Query(ge=0, lt=2**62)] = 0,
     active: bool | None = None,
     search: Annotated[str, Query(max_length=128)] = "",
     session: Annotated[str | None, Query(max_length=128)] = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
+    latest: bool = False,
 ) -> Response:
-    """Alarms in order of id: the first past `after`, or without it the latest.
+    """Alarms in order of id: the first past `after`, or the `latest` ones.
 
     `search` keeps the sessions whose name holds it, and `session` that one alone.
     """
@@ -65,7 +66,7 @@ async def list_alarms(
 
     def page() -> bytes:
         event = log.latest_event()
-        found = log.listing(after, limit + (after is not None), active, search, session)
+        found = log.listing(after, limit + (not latest), active, search, session, latest=latest)
         content: dict[str, Any] = {
             "alarms": [describe(alarm) for alarm in found[:limit]],
             "next": found[limit - 1].id if len(found) > limit else None,

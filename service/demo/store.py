@@ -46,10 +46,10 @@ class _BothLogs(AlarmLog):
         super().__init__(stored.database)
         self._demo = demo
 
-    def listing(self, after: int | None, limit: int, *filters: Any, **named: Any) -> list[Alarm]:
+    def listing(self, after: int, limit: int, *filters: Any, **named: Any) -> list[Alarm]:
         stored = super().listing(after, limit, *filters, **named)
         both = sorted(stored + self._demo.listing(after, limit, *filters, **named))
-        return both[-limit:] if after is None else both[:limit]
+        return both[-limit:] if named.get("latest") else both[:limit]
 
     def count_active(self) -> int:
         return super().count_active() + self._demo.count_active()

@@ -30,14 +30,16 @@ class AlarmLog:
 
     def listing(
         self,
-        after: int | None,
+        after: int,
         limit: int,
         active: bool | None = None,
         search: str = "",
         session: str | None = None,
+        *,
+        latest: bool = False,
     ) -> list[Alarm]:
-        """In order of id: the first past `after`, or without it the latest."""
-        conditions: dict[str, Any] = {"id > ?": after or 0}
+        """In order of id: the first past `after`, or the `latest` ones."""
+        conditions: dict[str, Any] = {"id > ?": after}
         if search:
             conditions[HOLDS.format("session")] = pattern(search)
         if session is not None:
@@ -45,7 +47,7 @@ class AlarmLog:
         state = {None: "", True: "end_event = 0 AND", False: "end_event <> 0 AND"}[active]
         query = (
             f"SELECT * FROM alarms WHERE {state} {' AND '.join(conditions)} "
-            f"ORDER BY id {'DESC' if after is None else ''} LIMIT ?"
+            f"ORDER BY id {'DESC' if latest else ''} LIMIT ?"
         )
         with self.database.reading() as db:
             rows = db.execute(query, (*conditions.values(), limit)).fetchall()

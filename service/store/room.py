@@ -1,58 +1,55 @@
 """Room on the embedded store's volume, kept so that deleting works when the volume is full."""
 
-import errno
 import os
 import shutil
 from pathlib import Path
 
 from service.store.interface import COMMIT_BYTES
 
+_BLOCK = 2**20
+
 
 class Room:
     def __init__(self, database: Path) -> None:
-        self._reserve = database.with_name("reserve")
-        self._size = min(4 * COMMIT_BYTES, shutil.disk_usage(database.parent).total // 8)
-        self._is_reserved = False
+        self._reserve, self._reserved = database.with_name("reserve"), 0
+        self._most = min(4 * COMMIT_BYTES, shutil.disk_usage(database.parent).total // 8)
         # Open to the end: closing any descriptor of the file would drop SQLite's locks on it.
         self._database = os.open(database, os.O_RDWR)
         self._covered = os.fstat(self._database).st_size
 
     def reserve(self) -> None:
-        """Set room aside in a file, or raise `OSError`."""
-        if not self._is_reserved:
+        """Set room aside in a file, or raise `OSError`. A small store needs only its own size."""
+        if self._reserved < (size := min(self._most, (self._covered // _BLOCK + 1) * _BLOCK)):
             descriptor = os.open(self._reserve, os.O_RDWR | os.O_CREAT, 0o600)
             try:
-                _allocate(descriptor, self._size)
+                _extend(descriptor, size)
             finally:
                 os.close(descriptor)
-            self._is_reserved = True
+            self._reserved = size
 
     def release_if_tight(self) -> bool:
-        if shutil.disk_usage(self._reserve.parent).free >= self._size:
+        if shutil.disk_usage(self._reserve.parent).free >= self._most:
             return False
-        self._is_reserved = False
+        self._reserved = 0
         self._reserve.unlink(missing_ok=True)
         return True
 
     def cover(self, size: int) -> None:
         """Grow the database's file ahead of a commit, so that its log can always be emptied."""
         if size > self._covered:
-            _allocate(self._database, size)
+            _extend(self._database, size)
         self._covered = size
 
     def close(self) -> None:
         os.close(self._database)
 
 
-def _allocate(descriptor: int, size: int) -> None:
-    end = os.fstat(descriptor).st_size
-    if size <= end:
-        return
+def _extend(descriptor: int, size: int) -> None:
+    """With zeros, as not every system can allocate otherwise. All of it or none."""
+    reached = end = os.fstat(descriptor).st_size
     try:
-        if hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(descriptor, end, size - end)
-        elif os.pwrite(descriptor, bytes(size - end), end) < size - end:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        while reached < size:
+            reached += os.pwrite(descriptor, bytes(min(size - reached, _BLOCK)), reached)
     except OSError:
         os.ftruncate(descriptor, end)
         raise

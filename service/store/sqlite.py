@@ -21,6 +21,7 @@ from service.store.sqlite_file import FILE_NAME, PAGE_BYTES, prepare
 from service.store.unfiled import Unfiled
 
 _READERS = 4
+_VACUUMED_PAGES = COMMIT_BYTES // PAGE_BYTES // 2  # each move also rewrites the page's parent
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",  # anything less loses commits in a power cut
@@ -93,24 +94,23 @@ class SqliteStore(SqlStore):
 
     def _scrub(self, removals: int) -> bool:
         """A step in leaving no trace of what was removed, and giving its room back."""
-        if self._has("SELECT 1 FROM pragma_freelist_count WHERE freelist_count"):
-            with self._in_turn(frees_room=True):
-                # It frees a page for each step, and only a script is run to its last.
-                pages = COMMIT_BYTES // PAGE_BYTES // 4
-                self._writer.executescript(f"PRAGMA incremental_vacuum({pages})")
-                self._room.cover(self._size())
-            return True
-        if removals != self._removals_unlogged and self._has("SELECT 1 FROM unfiled"):
-            with self.writing(frees_room=True) as db:
-                self._unfiled.clear(db)
-            self._removals_unlogged = removals
-            return True
+        is_logged = removals != self._removals_unlogged and self._has("SELECT 1 FROM unfiled")
         with self._in_turn(frees_room=True):
-            if self._empty_log():
-                self._removals_scrubbed = removals
-            with contextlib.suppress(OSError):
-                self._room.reserve()
-        return False
+            # It frees a page for each step, and only a script is run to its last.
+            self._writer.executescript(f"PRAGMA incremental_vacuum({_VACUUMED_PAGES})")
+            self._room.cover(self._size())
+            if self._writer.execute("PRAGMA freelist_count").fetchone()[0]:
+                return True
+            if not is_logged:
+                if self._empty_log():
+                    self._removals_scrubbed = removals
+                with contextlib.suppress(OSError):
+                    self._room.reserve()
+                return False
+        with self.writing(frees_room=True) as db:
+            self._unfiled.clear(db)
+        self._removals_unlogged = removals
+        return True
 
     def _has(self, query: str) -> bool:
         with self.reading() as db:

@@ -32,6 +32,7 @@ def prepare(path: Path) -> None:
             return
         # Its log must be gone before another file takes its name.
         old.execute("PRAGMA journal_mode = DELETE")
+        path.with_name(f"{path.name}-wal").unlink(missing_ok=True)
         with _in_place_of(path) as partial, contextlib.closing(sqlite3.connect(partial)) as new:
             new.execute(f"PRAGMA page_size = {PAGE_BYTES}")
             new.execute("PRAGMA auto_vacuum = INCREMENTAL")

@@ -92,9 +92,9 @@ def test_the_list_pages_and_filters(server):
     def names(**query):
         return [alarm["session"][-1] for alarm in listed(server, search="hall_", **query)]
 
-    assert (names(), names(limit=2), names(limit=2, after=0)) == ([*"012"], [*"12"], [*"01"])
+    assert (names(), names(limit=2, latest=True), names(limit=2)) == ([*"012"], [*"12"], [*"01"])
     assert (names(active=True), names(active=False)) == ([*"02"], ["1"])
-    page = server.http.get("/v1/alarms?search=hall_&after=0&limit=2").json()
+    page = server.http.get("/v1/alarms?search=hall_&limit=2").json()
     assert names(after=page["next"]) == ["2"]
     assert page["active"] == len(listed(server, active=True))
     assert listed(server, search="%") == listed(server, session="\0") == []

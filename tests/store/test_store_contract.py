@@ -369,7 +369,7 @@ def test_alarms_are_numbered_by_the_commits_that_win(store, monkeypatch):
     silent, again = Alarm(2, "b", "silent", 9, 90.0, None), Alarm(4, "a", "stuck", 3, 30.0, 1.5)
     log = store.alarms
     assert (log.events(0, 9), log.events(1, 2)) == ([first, silent, ended, again], [silent, ended])
-    assert (log.listing(0, 2), log.listing(None, 2)) == ([ended, silent], [silent, again])
+    assert (log.listing(0, 2), log.listing(0, 2, latest=True)) == ([ended, silent], [silent, again])
     assert (log.listing(0, 9, True), log.listing(0, 9, False)) == ([silent, again], [ended])
     assert log.listing(1, 9, search="A") == log.listing(1, 9, session="a") == [again]
     assert (log.count_active(), log.latest_event()) == (2, 4)
