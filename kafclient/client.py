@@ -77,9 +77,10 @@ class _Service:
         """Oldest first. With a `limit`: the first so many past the id `after`, or the latest."""
         query: dict[str, Any] = {"active": active, "search": search, "session": session}
         if limit is None:
-            found = await self._all("alarms", after or 0, **query)
+            found = await self._all("alarms", after, **query)
         else:
-            page = await self._link.call("GET", "/v1/alarms", after=after, limit=limit, **query)
+            query |= {"latest": True} if after is None else {"after": after}
+            page = await self._link.call("GET", "/v1/alarms", limit=limit, **query)
             found = page["alarms"]
         return [Alarm.from_json(entry) for entry in found]
 
