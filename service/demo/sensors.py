@@ -54,7 +54,7 @@ def _temperature() -> Array:
     celsius = 18 + 4 * np.sin(turn) + 0.9 * np.sin(2 * turn + 1) + np.sin(day / 2)
     celsius += signals.gaussian_noise(_LENGTH, 0.2, seed=7)
     celsius[(day > 18.05) & (day < 18.35)] = np.nan
-    celsius[19 * _DAY + 9] = -127
+    celsius[18 * _DAY + 38] = -127
     celsius -= 7 * np.exp(-(((day - 19.65) / 0.06) ** 4))
     return np.column_stack([celsius])
 

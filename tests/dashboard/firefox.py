@@ -50,11 +50,8 @@ class Tab:
         self.call("browsingContext.navigate", context=self.context, url=url, wait="complete")
 
     def evaluate(self, expression):
-        target = {"context": self.context}
-        reply = self.call(
-            "script.evaluate", expression=expression, target=target, awaitPromise=True
-        )
-        return reply["result"]
+        where = {"target": {"context": self.context}, "awaitPromise": True}
+        return self.call("script.evaluate", expression=expression, **where)["result"]
 
     def see(self, selector, text=""):
         """Wait for a visible element, and bring it into view."""
@@ -75,9 +72,8 @@ class Tab:
 
     def type(self, selector, text):
         self.click(selector)
-        self._act(
-            "key", [{"type": way, "value": key} for key in text for way in ("keyDown", "keyUp")]
-        )
+        strokes = itertools.product(text, ("keyDown", "keyUp"))
+        self._act("key", [{"type": way, "value": key} for key, way in strokes])
 
 
 @contextlib.contextmanager
@@ -89,10 +85,8 @@ def firefox_tab(profile):
     with subprocess.Popen([*command, "--remote-debugging-port=0"]) as process:
         try:
             notice = profile / "WebDriverBiDiServer.json"
-            address = json.loads(
-                _eventually(lambda: notice.exists() and notice.read_text(), notice)
-            )
-            url = "ws://{ws_host}:{ws_port}/session".format(**address)
+            _eventually(lambda: notice.exists() and notice.read_text(), notice)
+            url = "ws://{ws_host}:{ws_port}/session".format(**json.loads(notice.read_text()))
             with connect(url, max_size=None) as socket:
                 yield Tab(socket)
         finally:

@@ -3,7 +3,7 @@
 import { element } from "../lib/dom.js";
 import { quantity } from "../lib/numbers.js";
 
-const MARK_PIXELS = 5; // of two alike marks that are closer than this, one is drawn
+const MANY_MARKS = 300; // more are thinned out harder, as each is an element
 const LETTER_PIXELS = 7;
 
 const share = (value) => `${100 * value}%`;
@@ -43,27 +43,30 @@ function shades(view, across) {
   ].filter(Boolean);
 }
 
-/** A target beyond the scale is an arrow on its edge, with its value. */
-function marks({ points }, scale, across, width) {
-  const nodes = [];
-  const lastMark = {};
-  let labelEnd = -Infinity;
-  for (const { x, d, outlier, ignored } of points) {
-    if (d == null || !(outlier || ignored)) continue;
-    const [left, height] = [across(x), scale.height(d)];
-    const beyond = height > 1 ? "above" : height < 0 ? "below" : "";
-    const className = `mark ${ignored ? "ignored" : "outlier"} ${beyond}`;
-    if (left * width - lastMark[className] < MARK_PIXELS) continue;
-    lastMark[className] = left * width;
+/** An odd target's mark, at a share of the plot. Beyond the scale it is an arrow on the edge. */
+function markOf({ x, d, ignored }, scale, across) {
+  const height = scale.height(d);
+  const beyond = height > 1 ? "above" : height < 0 ? "below" : "";
+  const isFar = Math.abs(d) > 2 * Math.max(-scale.low, scale.high);
+  return {
+    className: `mark ${ignored ? "ignored" : "outlier"} ${beyond}`,
+    left: across(x),
+    bottom: Math.max(0, Math.min(1, height)),
+    label: [ignored, beyond && (isFar ? quantity : scale.format)(d)].filter(Boolean).join(" "),
+  };
+}
 
+/** Of marks that would cover each other one is drawn, and of labels the first. */
+function marks({ points }, scale, across, { width, height }) {
+  const odd = points.filter(({ d, outlier, ignored }) => d != null && (outlier || ignored));
+  const cell = odd.length > MANY_MARKS ? 16 : 3;
+  const cellOf = ({ className, left, bottom }) =>
+    [className, Math.round((left * width) / cell), Math.round((bottom * height) / cell)].join();
+  const all = odd.map((point) => markOf(point, scale, across));
+  let labelEnd = -Infinity;
+  return [...Map.groupBy(all, cellOf).values()].map(([{ className, left, bottom, label }]) => {
     const node = element("div", { className });
-    Object.assign(node.style, {
-      left: share(left),
-      bottom: share(Math.max(0, Math.min(1, height))),
-    });
-    const value =
-      beyond && (Math.abs(d) > 2 * Math.max(-scale.low, scale.high) ? quantity : scale.format)(d);
-    const label = [ignored, value].filter(Boolean).join(" ");
+    Object.assign(node.style, { left: share(left), bottom: share(bottom) });
     const length = LETTER_PIXELS * (label.length + 2);
     const isFlipped = left * width + length > width;
     const start = left * width - (isFlipped ? length : 0);
@@ -71,9 +74,8 @@ function marks({ points }, scale, across, width) {
       node.append(element("span", { className: isFlipped ? "flipped" : "" }, label));
       labelEnd = start + length;
     }
-    nodes.push(node);
-  }
-  return nodes;
+    return node;
+  });
 }
 
 function layer(parent) {
@@ -85,7 +87,7 @@ function layer(parent) {
 export function decorate(plot, view, scale) {
   const { min, max } = plot.scales.x;
   const across = (x) => (x - min) / (max - min);
-  const width = plot.bbox.width / uPlot.pxRatio;
+  const [width, height] = [plot.bbox.width, plot.bbox.height].map((n) => n / uPlot.pxRatio);
   layer(plot.under).replaceChildren(...shades(view, across));
-  layer(plot.over).replaceChildren(...marks(view, scale, across, width));
+  layer(plot.over).replaceChildren(...marks(view, scale, across, { width, height }));
 }

@@ -83,7 +83,7 @@ export class Plot {
     const { byTime } = this.#view;
     const options = {
       ...size,
-      padding: [10, 24, 0, 0],
+      padding: [decorate ? 20 : 10, 24, 0, 0],
       scales: { x: { time: byTime, range: () => this.#xRange() }, y: { range: [0, 1] } },
       axes: axes(byTime, () => this.#scale),
       series: [{}, ...lines.map(({ value, ...line }) => ({ points: { show: false }, ...line }))],

@@ -22,6 +22,6 @@ const WORDS = {
 };
 
 /** With a capital, unless it starts with a field's name. */
-export const sentence = (text) => text.replace(/^[a-z](?=[a-z]+ )/, (first) => first.toUpperCase());
+const sentence = (text) => text.replace(/^[a-z](?=[a-z]+ )/, (first) => first.toUpperCase());
 
 export const explain = ({ code, message }) => sentence(WORDS[code]?.(message) ?? message);

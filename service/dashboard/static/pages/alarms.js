@@ -4,7 +4,6 @@ import { confirmed, rowButton, toast } from "../lib/actions.js";
 import { linkTo } from "../lib/address.js";
 import { read, request, sessionPath } from "../lib/api.js";
 import { breakable, element, setText, syncChildren } from "../lib/dom.js";
-import { sentence } from "../lib/messages.js";
 import { quantity } from "../lib/numbers.js";
 import { duration, moment } from "../lib/times.js";
 
@@ -47,7 +46,7 @@ function fillRow(row, { text, began, ended, peak }) {
   const when = ended
     ? `${moment(began.t)}, for ${duration(ended.t - began.t)}`
     : `since ${moment(began.t)}`;
-  setText(row.querySelector(".text"), sentence(text));
+  setText(row.querySelector(".text"), text);
   setText(
     row.querySelector("small"),
     peak == null ? when : `${when} · peak score ${quantity(peak)}`,
