@@ -9,7 +9,7 @@ import { duration, moment } from "../lib/times.js";
 
 /** The latest alarms that match, newest first, and how many are active over all sessions. */
 export async function readAlarms(query) {
-  const { alarms, active } = await read("v1/alarms", query);
+  const { alarms, active } = await read("v1/alarms", { latest: true, ...query });
   return { alarms: alarms.reverse(), total: active };
 }
 
