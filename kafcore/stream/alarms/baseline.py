@@ -74,10 +74,10 @@ def _standardize(state: Departure, features: Array) -> Array:
     """One that is missing takes its mean, and one that never varies is 0."""
     terms, is_read = state.terms, ~np.isnan(features)
     counts = np.maximum(is_read.sum(axis=0), 1)
-    terms["mean"] = np.nansum(features, axis=0) / counts
-    deviations = np.where(is_read, features - terms["mean"], 0)
+    terms["average"] = np.nansum(features, axis=0) / counts
+    deviations = np.where(is_read, features - terms["average"], 0)
     spread = np.sqrt((deviations**2).sum(axis=0) / counts)
-    terms["gain"] = (spread > _ROUNDING * abs(terms["mean"])) / np.maximum(spread, _TINY)
+    terms["gain"] = (spread > _ROUNDING * abs(terms["average"])) / np.maximum(spread, _TINY)
     z: Array = deviations * terms["gain"]
     terms["low"], terms["high"] = z.min(axis=0), z.max(axis=0)
     return z

@@ -48,7 +48,7 @@ class Fit:
 class Term:
     """What the model makes of one feature. All but the first two apply to it once standardised."""
 
-    mean: float
+    average: float
     gain: float
     weight: float
     slope: float  # the typical one of the whole model
@@ -161,7 +161,7 @@ def _expect(state: Departure, t: float) -> tuple[float, float, float]:
     expected, unfamiliar, unknown = fit.level, 0.0, 0.0
     for j in range(len(point)):
         term = state.terms[j]
-        z = (point[j] - term.mean) * term.gain
+        z = (point[j] - term.average) * term.gain
         if math.isnan(z):
             z, unknown = 0.0, unknown + term.slope * _UNKNOWN
         point[j] = z = within_reach(z)

@@ -19,7 +19,7 @@ _CENTRES = 256
 
 
 class Progress:
-    size: float
+    count: float  # of centres
     furthest: float = math.nan  # the distance of `strangest`
 
 
@@ -37,14 +37,14 @@ class Shapes(NamedTuple):
         return cls(records(Progress), centres, full_worth, worth, zeros(width), zeros(_CENTRES))
 
     def is_plausible(self) -> bool:
-        return bool(self.progress[0].size <= _CENTRES)
+        return bool(self.progress[0].count <= _CENTRES)
 
 
 @compiled
 def strangeness(shapes: Shapes, shape: Array) -> float:
     """The distance to the nearest centre, or NaN if there is none yet."""
     progress, distance = shapes.progress[0], math.nan
-    distances = shapes.distances[: int(progress.size)]
+    distances = shapes.distances[: int(progress.count)]
     if len(distances):
         squared_distances(shapes.centres, shape, distances)
         nearest = argmin(distances)
@@ -58,10 +58,10 @@ def strangeness(shapes: Shapes, shape: Array) -> float:
 @compiled
 def end_block(shapes: Shapes) -> None:
     progress, worth = shapes.progress[0], shapes.worth
-    place = int(progress.size) if progress.size < _CENTRES else argmin(worth)
+    place = int(progress.count) if progress.count < _CENTRES else argmin(worth)
     if not progress.furthest <= worth[place]:
         set_centre(shapes.centres, place, shapes.strangest)
-        worth[place] = shapes.full_worth[place] = progress.furthest if progress.size else 0.0
-        progress.size = max(progress.size, place + 1)
+        worth[place] = shapes.full_worth[place] = progress.furthest if progress.count else 0.0
+        progress.count = max(progress.count, place + 1)
     blend(worth, 1 - BLOCK / MEMORY, 0.0, worth)
     progress.furthest = 0.0

@@ -19,7 +19,7 @@ from kafcore.stream.layout import ALARM_KINDS, FAULT, IS_SENT, LEARNT, STALE, TA
 _UNUSUAL, _DEPARTURE, _STUCK = map(ALARM_KINDS.index, ("unusual", "departure", "stuck"))
 _HIGHEST_SCORE = 1000.0  # as for the first change of a target that never varied
 _UNSAVED = {"clock", "spans", "floors", "shape", "distances", "point", "similarity"}
-_NEVER_NEGATIVE = "count", "visits", "variance", "size", "limit", "reach", "score"
+_NEVER_NEGATIVE = "count", "visits", "variance", "limit", "reach", "score"
 _LARGEST = 1e250  # a saved number may be a sum of squares of samples
 
 

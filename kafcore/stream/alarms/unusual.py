@@ -143,7 +143,7 @@ def _score_reading(state: Unusual, reading: float, t: float, e: float) -> float:
 @compiled
 def _is_centred(state: Unusual, k: int) -> bool:
     """Whether a profile is about right on average. It never is for a trend, such as a meter's."""
-    return bool(state.views.views[k].mean ** 2 <= state.views.views[0].variance)
+    return bool(state.views.views[k].average ** 2 <= state.views.views[0].variance)
 
 
 @compiled

@@ -26,7 +26,7 @@ _ROUNDING, _TINY = 1e-9, 1e-150
 class View:
     count: float
     value: float
-    mean: float
+    average: float
     variance: float
     centre: float  # the mean when the last block ended
 
@@ -93,8 +93,8 @@ def watch(views: Views, k: int, signal: float) -> float:
     view.value = value = running_mean(view.value, signal, view.count, span)
     if view.count < span:
         return 0.0
-    rate, deviation = 1 / min(view.count - span + 1, MEMORY), value - view.mean
-    view.mean += rate * deviation
+    rate, deviation = 1 / min(view.count - span + 1, MEMORY), value - view.average
+    view.average += rate * deviation
     view.variance += rate * (deviation * deviation * (1 - rate) - view.variance)
     high, low = views.sides[2 * k], views.sides[2 * k + 1]
     high.pending = high.pending if high.pending > value else value
@@ -106,12 +106,12 @@ def watch(views: Views, k: int, signal: float) -> float:
 def end_block(views: Views) -> None:
     for k in range(len(views.views)):
         view = views.views[k]
-        view.centre = view.mean
+        view.centre = view.average
         # A spread that rests on few spans may be too small.
         spread = math.sqrt(view.variance) * (1 + 2 * views.spans[k] / max(view.count, 1))
-        noise = views.floors[k] * spread + _ROUNDING * abs(view.mean) + _TINY
+        noise = views.floors[k] * spread + _ROUNDING * abs(view.average) + _TINY
         for j in range(2):
-            side, centre = views.sides[2 * k + j], view.mean * (1 - 2 * j)
+            side, centre = views.sides[2 * k + j], view.average * (1 - 2 * j)
             if not math.isnan(side.pending):
                 _take_in(side, centre)
             past_record = _MARGIN * (side.record - centre)

@@ -122,3 +122,10 @@ def test_a_damaged_snapshot_is_refused_or_harmless(alarm, inputs, rows):
             except InvalidSnapshot:
                 continue
             assert np.isfinite(run(restored, *(column[rows:400] for column in data))).all(), name
+
+
+def test_a_snapshot_with_more_shapes_than_fit_is_refused():
+    saved = stream(True).snapshot()
+    saved["alarms"]["shapes_progress_count"] = [1000]
+    with pytest.raises(InvalidSnapshot, match="alarms"):
+        Stream.restore(saved)
