@@ -16,7 +16,7 @@ from kafcore.forecast.weighing import weigh
 
 FEWEST_VALUES = 24
 # Each is the middle of a range, and a forecast between two of them mixes theirs.
-_HORIZONS = np.array([1, 3, *(6 * 2**k for k in range(9))])
+_HORIZONS = 2, 6, 17, 48, 130, 350, 900
 _TRIALS = 1280  # past forecasts for each range
 _OVERLAP = 0.85  # of forecasts h ahead, one in h to this power counts as independent
 _GROWTH = 0.2  # of errors within a range, as a power of the horizon
@@ -39,7 +39,7 @@ class Forecaster:
     def forecast(self, ahead: Integers, coverage: float) -> Array | None:
         """Rows of y, lower and upper, for so many slots ahead. None if too little was read."""
         trials: dict[int, tuple[Integers, Integers]] = {}
-        for horizon in _HORIZONS.tolist():
+        for horizon in _HORIZONS:
             if 3 * horizon > self._now - self._start or max(trials, default=0) >= ahead.max():
                 break
             origins, targets = self._trials(horizon)

@@ -10,7 +10,7 @@ from kafcore.forecast import smoothing
 from kafcore.forecast.lookup import look_up_plain, look_up_seasonal
 
 _LEVEL_SPANS = np.array([1.0, 2, 4, 10, 30, 100, 400, 3000])
-_SPIKE = 1.5  # errors beyond so many usual ones are cut
+_SPIKE = 1.0  # errors are cut to so many usual ones
 _BLUR = 96  # a shape is blurred over one such part of its cycle
 _BELOW_LEAST = 0.1  # where a shape's height is measured from
 
@@ -22,13 +22,13 @@ _SEASONAL = np.array(
     [
         # cycles, blurred, span, scales
         (1, 0, 1, False),
-        (1, 0, _CYCLE, False),
+        (2, 0, _NO_REST, False),
         (4, 1, 1, False),
-        (4, 1, _NO_REST, False),
-        (16, 0.3, 1, False),
-        (16, 0.3, 6, False),
-        (16, 0.3, _CYCLE, False),
-        (6, 0, 3, True),
+        (4, 0.3, 12, True),
+        (6, 0, 1, True),
+        (12, 2, _NO_REST, False),
+        (16, 0.3, 3, False),
+        (40, 0.3, _CYCLE, True),
     ]
 )
 

@@ -20,26 +20,28 @@ class Trend(NamedTuple):
 
 def find_trend(x: Array, cycle: int) -> Trend:
     """That of the longest stretch up to now whose pieces all rise or fall by about the same."""
+    read = np.flatnonzero(~np.isnan(x))
+    sums = np.zeros((2, len(read) + 1))
+    np.cumsum([read, x[read]], axis=1, out=sums[:, 1:])
     slots = len(x)
     while slots >= _PIECES:
         size = slots // _PIECES
         size -= size % cycle if size >= cycle else 0
+        edges = read.searchsorted(np.arange(len(x) - _PIECES * size, len(x) + 1, size))
+        counts = edges[1:] - edges[:-1]
         # Part of a cycle rises steadily too.
-        if _PIECES * size >= min(2 * cycle, len(x) - _PIECES):
-            trend = _trend_of(x[len(x) - _PIECES * size :].reshape(_PIECES, size))
-            if abs(trend.slope) > _CERTAINTY * trend.doubt:
-                return trend._replace(slots=slots)
+        if counts.all() and _PIECES * size >= min(2 * cycle, len(x) - _PIECES):
+            runs, rises = np.diff((sums[:, edges[1:]] - sums[:, edges[:-1]]) / counts)
+            slope, doubt = _mean_of_most((rises / runs).tolist())
+            if abs(slope) > _CERTAINTY * doubt:
+                return Trend(slope, doubt, slots)
         slots = slots // 2 if slots >= 2 * _SHORTEST_RECENT else 0
     return Trend()
 
 
-def _trend_of(pieces: Array) -> Trend:
-    is_read = ~np.isnan(pieces)
-    counts, size = is_read.sum(1), pieces.shape[1]
-    if not counts.all():
-        return Trend()
-    places = np.arange(_PIECES) * size + (is_read * np.arange(size)).sum(1) / counts
-    slopes = np.diff(pieces.sum(1, where=is_read) / counts) / np.diff(places)
-    middle = np.sort(slopes)[len(slopes) // 2]
-    kept = slopes[np.argsort(abs(slopes - middle))[:-_SET_ASIDE]]
-    return Trend(float(kept.mean()), float(kept.std() / math.sqrt(len(kept) - 1)))
+def _mean_of_most(slopes: list[float]) -> tuple[float, float]:
+    """With its standard error."""
+    middle = sorted(slopes)[len(slopes) // 2]
+    kept = sorted(slopes, key=lambda slope: abs(slope - middle))[:-_SET_ASIDE]
+    mean = sum(kept) / len(kept)
+    return mean, math.dist(kept, [mean] * len(kept)) / math.sqrt(len(kept) * (len(kept) - 1))

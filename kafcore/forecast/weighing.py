@@ -37,15 +37,14 @@ def weigh(
     shares = (losses.min() / losses) ** _VOTE_POWER
     shares /= shares.sum()
     errors = aims = truth - centre(experts, shares)
-    usual = (abs(aims) * importance).mean() + 1e-9
-    stiffness = len(truth) / worth * usual
 
-    def reweighted(errors: Array) -> Array:
-        """Weights with which least squares approaches least absolute error."""
-        return np.asarray(importance / np.maximum(abs(errors), _SMALL_ERROR * usual))
-
-    for _ in range(2):
-        overall, errors = ridge(experts, aims, reweighted(errors), stiffness / _DOUBT**2)
-    penalty = stiffness * (likeness**2).mean() / _LOCAL_DOUBT**2
-    local, errors = ridge(experts, errors, likeness * reweighted(errors), penalty)
-    return Weights(shares, overall + local, _REACH * (aims - errors).std()), errors
+    corrections = np.zeros(len(shares))
+    for focus, doubt in (np.ones(1), _DOUBT), (likeness, _LOCAL_DOUBT):
+        sizes = abs(errors)
+        usual = (sizes * importance).sum() / len(truth) + 1e-9
+        # With these weights, least squares approaches least absolute error.
+        weights = focus * importance / np.maximum(sizes, _SMALL_ERROR * usual)
+        penalty = len(truth) / worth * (focus**2).mean() * usual / doubt**2
+        coefficients, errors = ridge(experts, errors, weights, penalty)
+        corrections += coefficients
+    return Weights(shares, corrections, _REACH * (aims - errors).std()), errors
