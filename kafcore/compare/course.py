@@ -81,11 +81,11 @@ class Course:
     def _seen(self) -> Integers:
         return np.searchsorted(self._read, self.origins, "right")
 
-    def score(self, y: Array, lower: Array | None = None, upper: Array | None = None) -> Score:
-        """For the first `len(y)` pairs."""
+    def score(self, y: Array, *band: Array) -> Score:
+        """For the first `len(y)` pairs, and the lower and upper ends of their intervals if any."""
         truth = self.d[self.targets[: len(y)]]
         last = self.d[self._read[self._seen()[: len(y)] - 1]]
         rmse, naive = (math.sqrt(np.mean((truth - guess) ** 2)) for guess in (y, last))
-        coverage = None if lower is None else float(np.mean((lower <= truth) & (truth <= upper)))
+        coverage = float(np.mean((band[0] <= truth) & (truth <= band[1]))) if band else None
         skill = 1 - rmse / naive if naive else None
         return Score(rmse, float(abs(truth - y).mean()), skill, coverage)

@@ -24,8 +24,8 @@ _WORTHWHILE = 0.995
 
 def tuned(config: dict[str, Any], batch: Batch) -> dict[str, Any]:
     """The parameters that differ from the defaults. Each in turn moves for as long as that pays."""
-    defaults, params = Stream(config).config.params.model_dump(), {}
-    least = _error(config, batch)
+    params: dict[str, Any] = {}
+    defaults, least = Stream(config).config.params.model_dump(), _error(config, batch)
     for name, move in _MOVES.items():
         for direction in (1, -1) if name in defaults else ():
             for notch in range(direction, direction * (_MOST_NOTCHES + 1), direction):

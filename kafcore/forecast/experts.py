@@ -67,7 +67,7 @@ class Experts:
             if width:
                 smoothing.blur(shapes, 1 / (1 + width * blurs))
             # Blurring carries a little of the future back, so the newest shapes are not used.
-            self._margins.append(round(3 * width))
+            self._margins.append(round(3 * width * blurs.max()))
             smoothing.split(x, cycle.lags, shapes, due, rest)
             slots = np.where(spans > 0, spans, cycle.length)
             for table in due, rest:

@@ -8,6 +8,7 @@ _COMMANDS = {
     "alarms": "alarms.alarms",
     "backup": "operate.backup",
     "baseline": "alarms.baseline",
+    "compare": "compare.compare",
     "delete": "manage.delete",
     "forecast": "forecast.forecast",
     "key": "operate.key",

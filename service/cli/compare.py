@@ -100,13 +100,13 @@ def _compare(
 def _progress() -> Iterator[Progress]:
     from tqdm import tqdm
 
-    with tqdm(total=1, bar_format="{l_bar}{bar}| {elapsed}", leave=False, disable=None) as bar:
+    look = "{l_bar}{bar}| {elapsed}"
+    with tqdm(total=1, miniters=0, bar_format=look, leave=False, disable=None) as bar:
 
         def show(stage: str, share: float) -> None:
             bar.set_description(stage, refresh=False)
             bar.update(share - bar.n)
 
-        bar.miniters = bar.dynamic_miniters = 0  # each stage starts again from nothing
         yield show
 
 

@@ -117,7 +117,7 @@ def test_each_sensor_of_a_long_file_is_ranked(write):
     [
         (5, "--json", "5 rows have a target"),
         (50, "--steps=40", "too few rows"),
-        (50, "--algorithms=qklsm", "qklms"),
+        (50, "--algorithms=qklmss", "did you mean 'qklms'"),
         (50, "--coverage=2", "coverage"),
         (50, "--every=5m", "t is missing"),
     ],
