@@ -127,12 +127,19 @@ class Extras:
     def recall(self, u: Array) -> None:
         """Write the model's memory of earlier rows into the last `context` places of `u`."""
 
-    def observe(self, u: Array, d: float, y: float) -> float:
-        """See a target, before `learn` and even while paused. Returns it for the delay line."""
-        return d
+    def doubt(self) -> float:
+        """How many times its usual error the latest prediction may be off."""
+        return 1.0
+
+    def observe(self, u: Array, d: float, weight: float, noise: float) -> None:
+        """See a cleaned target and the usual squared error: before `learn`, and while paused."""
+
+    def observe_gap(self, u: Array, is_fed_back: bool) -> None:
+        """See a row with no target. Its prediction may have gone into the delay line."""
 
 
-compile_methods(Extras.is_cramped, Extras.output_variance, Extras.recall, Extras.observe)
+compile_methods(Extras.is_cramped, Extras.output_variance, Extras.recall)
+compile_methods(Extras.doubt, Extras.observe, Extras.observe_gap)
 
 
 class Algorithm(BaseModel):
@@ -147,6 +154,7 @@ class Algorithm(BaseModel):
     is_linear: ClassVar[bool] = False  # whether y is the model's `weights` times (u, 1)
     # What the model is given for an input that has never had a value, unless it is standardised.
     unseen_input: ClassVar[float] = 0.0
+    echo: ClassVar[int] = 0  # how many past targets, newest first, begin its `context`
 
     @classmethod
     def adjustable_fields(cls) -> list[str]:

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from kafcore.compiled.arrays import Array
+from kafcore.snapshot.auto_from_format_1 import OldAuto
 from kafcore.snapshot.format import array, count, entry, read_config
 from kafcore.stream import clock, history
+from kafcore.stream.cleaning.gauge import Gauge
 from kafcore.stream.config import Config
 from kafcore.stream.engine import Engine
 
@@ -24,13 +26,23 @@ def upgrade(old: Mapping[str, Any]) -> dict[str, Any]:
     fresh = Engine(config, count(old, "size", config.params.largest_size))
     held = array(old, "running", "held", np.full(fresh.inputs + 1, np.nan))
     sums = array(old, "running", "tally", np.zeros(_TALLY_SHAPE))
-    _replay_targets(fresh, _recent_targets(old, config))
+    targets, auto = _recent_targets(old, config), None
+    if config.algorithm == "auto":
+        auto = OldAuto(old, fresh.state.model)
+        with np.errstate(all="ignore"):  # what a damaged snapshot leads to is refused later
+            auto.carry_over(fresh.state.cleaner)
+        new["state"] = fresh.state.model.parts()
+        targets = max(targets, auto.targets, key=len)
+    if config.coverage is not None:
+        _carry_intervals(old, fresh, held[-1])
+    _replay_targets(fresh, targets)
     fresh.state.features.held[:] = held[:-1]
     stages = fresh.stages()
-    new |= {section: stages[section].parts() for section in ("clock", "features", "history")}
+    sections = "clock", "features", "cleaning", "intervals", "history"
+    new |= {section: stages[section].parts() for section in sections}
     new["metrics"] = {"tally": tally(sums, config.coverage is not None), "last": held[-1:]}
     if "pending" in old:
-        new["pending"] = _pending(old, config, fresh, held[-1])
+        new["pending"] = _pending(old, config, fresh, auto, held[-1])
     return new
 
 
@@ -42,6 +54,17 @@ def tally(old: Array, has_intervals: bool) -> Array:
     new[:3, 4:6] = np.column_stack([targets, covered]) * has_intervals
     new[3, 4:7] = targets[0], outliers[0], missing[0]
     return new
+
+
+def _carry_intervals(old: Mapping[str, Any], engine: Engine, last: float) -> None:
+    """Both sides start from the one that there was. A named filter's scale was kept with it."""
+    seen, spread, log_multiple, power, _ = array(old, "intervals", "levels", np.zeros(5))
+    state, errors = engine.state, max(seen - 1, 0)
+    state.intervals.sides[:] = errors, spread, log_multiple
+    state.intervals.middle[0] = np.nan_to_num(last)
+    if isinstance(state.cleaner, Gauge):
+        noise = state.cleaner.noise[0]
+        noise.errors, noise.power, noise.last = errors, power, last
 
 
 def _recent_targets(old: Mapping[str, Any], config: Config) -> Array:
@@ -67,11 +90,13 @@ def _replay_targets(engine: Engine, targets: Array) -> None:
         history.record(state.history, state.clock, slot, value, False)
 
 
-def _pending(old: Mapping[str, Any], config: Config, engine: Engine, last: float) -> dict[str, Any]:
+def _pending(
+    old: Mapping[str, Any], config: Config, engine: Engine, auto: OldAuto | None, last: float
+) -> dict[str, Any]:
     """A memo gains the last target, and a slot, which is unknown: its label fills none."""
     ids = entry(old, "pending", "ids")
     shape = len(ids) if isinstance(ids, list) else 0, len(engine.state.raw) + 2
-    rows = array(old, "pending", "rows", np.full(shape, np.nan))
+    rows = auto.memos(shape[0]) if auto else array(old, "pending", "rows", np.full(shape, np.nan))
     if config.coverage is None:
         rows[:, -1] = np.nan
     return {"ids": ids, "rows": np.column_stack([rows, np.tile([last, np.nan], (len(rows), 1))])}

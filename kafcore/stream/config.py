@@ -2,7 +2,8 @@
 
 import functools
 import zoneinfo
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import count
 from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
@@ -206,6 +207,17 @@ class Config(BaseModel):
             for column, (place, _) in enumerate(self.input_columns if lags else ())
             for lag in _listed(lags.get(names[place]) if isinstance(lags, dict) else lags)
         ]
+
+    def by_input(self, amounts: Iterable[float]) -> dict[str, float] | None:
+        """Each input's share of some amounts, one for each feature. None if they have none."""
+        places = [place for place, _ in self.input_columns]
+        owners = [*places, *[-1] * len(self.lag_list), *(places[tap] for tap, _ in self.input_taps)]
+        sums = np.zeros((self.input_count or 0) + 1)
+        np.add.at(sums, owners, np.fromiter(amounts, float, len(owners)))
+        if not sums[:-1].sum() > 0:
+            return None
+        names = self.inputs if isinstance(self.inputs, list) else map("u{}".format, count(1))
+        return dict(zip(names, (sums[:-1] / sums[:-1].sum()).tolist(), strict=False))
 
     @property
     def width(self) -> int:

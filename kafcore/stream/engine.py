@@ -12,10 +12,13 @@ from kafcore.compiled.jit import entry_point
 from kafcore.compiled.plan import Layout, Plan
 from kafcore.compiled.records import as_table, unknown_records
 from kafcore.errors import Diverged, InvalidSample
+from kafcore.filters.auto.ensemble import Ensemble
 from kafcore.filters.base import LARGEST_SAMPLE, Algorithm
 from kafcore.stream import loop
 from kafcore.stream.alarms import Alarms, Detector
 from kafcore.stream.blocks import predict_blocks
+from kafcore.stream.cleaning import Cleaner
+from kafcore.stream.cleaning.gauge import Gauge
 from kafcore.stream.clock import Clock
 from kafcore.stream.config import Config
 from kafcore.stream.features import Features
@@ -56,14 +59,19 @@ def _untrained(config: Config, size: int) -> loop.State:
     width = features + algorithm.context(features)
     model = algorithm.model(features).with_room(size)
     model.size[0] = size
+    cleaner: Any = Gauge.create(config.coverage is not None)
+    if isinstance(model, Ensemble):
+        cleaner = Cleaner.create(len(config.input_columns))
+        model = model._replace(own=len(config.input_columns) if config.lag_list else features)
     result = unknown_records(COLUMNS)
     return loop.State(
         model,
         Clock.create(config.every, config.timezone, config.chooses_lags and not config.every),
         Features.create(config),
+        cleaner,
         Scaler.create(algorithm.standardized, algorithm.unseen_input, width),
         Intervals.create(config.coverage),
-        History.create(is_series=config.input_count == 0),
+        History.create(config.input_count == 0, finds_cycles=config.algorithm == "auto"),
         Metrics.create(),
         inputs=config.input_count or 0,
         has_variance=algorithm.has_variance,
@@ -160,6 +168,7 @@ class Engine:
             "state": state.model,
             "clock": state.clock,
             "features": state.features,
+            "cleaning": state.cleaner,
             "scaling": state.scaler,
             "intervals": state.intervals,
             "history": state.history,

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kafcore.compiled.arrays import Array, Integers
-from kafcore.compiled.jit import inlined
+from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.records import Records, by_field, records
 from kafcore.filters.base import DIVERGED, Parts
 from kafcore.stream import history
@@ -36,17 +36,20 @@ class Features(NamedTuple):
     target_lags: DelayLine
     input_lags: DelayLine
     seasonal: int  # how many columns
+    lags: int  # how many of the target's taps are features; the rest are the filter's echo
 
     @classmethod
     def create(cls, config: Config) -> Self:
         columns, has_gaps = config.input_columns, bool(config.every or config.chooses_lags)
+        lags = [*config.lag_list, *range(1, config.params.echo + 1)]
         return cls(
             np.array(columns if config.categories else [], np.int64).reshape(-1, 2),
             np.full(len(columns), np.nan),
             records(Targets),
-            DelayLine.create([(0, lag) for lag in config.lag_list], 1, has_gaps),
+            DelayLine.create([(0, lag) for lag in lags], 1, has_gaps),
             DelayLine.create(config.input_taps, len(columns), has_gaps),
             history.SEASONAL_INPUTS * config.chooses_lags,
+            len(config.lag_list),
         )
 
     def is_plausible(self) -> bool:
@@ -77,12 +80,14 @@ def gather(
         else:
             out[j] = value == words[j, 1] if len(words) and words[j, 1] >= 0 else value
     start = len(held)
-    read_taps(features.target_lags, slot, out[start:])
-    start += len(features.target_lags.taps)
-    read_taps(features.input_lags, slot, out[start:])
+    line, inputs = features.target_lags, features.input_lags
+    read_taps(line, line.taps[: features.lags], slot, out[start:])
+    start += features.lags
+    read_taps(inputs, inputs.taps, slot, out[start:])
+    start += len(inputs.taps)
     if features.seasonal:
-        start += len(features.input_lags.taps)
         history.write_seasonal(past, clock, slot, out[start : start + features.seasonal])
+    read_taps(line, line.taps[features.lags :], slot, out[start + features.seasonal :])
 
 
 @inlined
@@ -123,6 +128,25 @@ def keep_target(features: Features, slot: float, last_slot: float, d: float) -> 
     for place in range(int(max(slot, last_slot + 1 - len(line.values))), int(last) + 1):
         write(line, float(place), 0, d)
     return d
+
+
+@compiled
+def amend(features: Features, revision: float, shift: float) -> None:
+    """Add `revision` to the last target, and `shift` to it and all before it."""
+    targets, values = features.targets[0], features.target_lags.values
+    for i in range(len(values)):
+        is_last = values[i, 0] == targets.value and i == int(targets.slot) % len(values)
+        values[i, 0] += shift + revision * is_last
+    targets.value += shift + revision
+
+
+@compiled
+def start_afresh(features: Features) -> None:
+    """Forget the past targets. The next will stand in for them."""
+    targets = features.targets[0]
+    targets.low = targets.high = math.nan
+    for i in range(len(features.target_lags.values)):
+        features.target_lags.values[i, 0] = math.nan
 
 
 @inlined

@@ -1,69 +1,72 @@
-"""Adaptive conformal intervals, and the outlier flag.
+"""Adaptive conformal intervals.
 
 The half-width is a multiple of the recent mean |e|. Each miss raises the logarithm of that
 multiple by γ·coverage and each hit lowers it by γ·(1 - coverage), so over n steps the share of
-hits is within Δlog/(γ·n) of `coverage`, whatever the errors' distribution.
+hits is within Δlog/(γ·n) of `coverage`, whatever the errors' distribution. Low and high
+predictions each have their own, as a machine at rest has other errors than one at work.
 """
 
 import math
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.jit import compiled, inlined
-from kafcore.filters.base import Parts
+from kafcore.compiled.records import Records, by_field, records
+from kafcore.filters.base import DIVERGED, Parts
 
-_SEEN, _SPREAD, _LOG_MULTIPLE, _POWER, _STREAK = range(5)
 _ADAPTATION = 0.1  # γ
-_SPREAD_WINDOW, _POWER_WINDOW = 20, 500
-_OUTLIER_RATIO = 6.0  # to the root mean square error
-_SETTLING_STEPS = 20
+_SPREAD_WINDOW, _MIDDLE_WINDOW = 20, 500
+_FEW_ERRORS = 5
 _LARGEST_LOG = 8.0
+
+
+class Side:
+    seen: float
+    spread: float
+    log_multiple: float
 
 
 class Intervals(NamedTuple):
     coverage: float  # 0 for no intervals
-    levels: Array
+    sides: Records  # for predictions up to the middle, and above it
+    middle: Array  # the recent mean prediction, as `[0]`
 
     @classmethod
     def create(cls, coverage: float | None) -> Self:
-        return cls(coverage or 0.0, zeros(5))
+        return cls(coverage or 0.0, records(Side, 2), zeros(1))
 
     def is_plausible(self) -> bool:
-        log_multiple = self.levels[_LOG_MULTIPLE]
-        others = np.delete(self.levels, _LOG_MULTIPLE)
-        return bool(abs(log_multiple) <= _LARGEST_LOG and others.min() >= 0)
+        sizes = [*self.sides["seen"], *self.sides["spread"], abs(self.middle[0])]
+        is_bounded = abs(self.sides["log_multiple"]).max() <= _LARGEST_LOG
+        return bool(is_bounded and 0 <= min(sizes) <= max(sizes) < DIVERGED)
 
     def parts(self) -> Parts:
-        return {"levels": self.levels} if self.coverage else {}
+        return by_field(self.sides) | {"middle": self.middle} if self.coverage else {}
 
 
 @inlined
-def half_width(intervals: Intervals) -> float:
+def half_width(intervals: Intervals, y: float) -> float:
+    """NaN while it is unknown. A side that has seen few errors borrows from the other."""
     if not intervals.coverage:
-        return 0.0
+        return math.nan
+    place = int(y > intervals.middle[0])
+    if intervals.sides[place].seen < min(_FEW_ERRORS, intervals.sides[1 - place].seen):
+        place = 1 - place
+    side = intervals.sides[place]
+    if not side.spread and side.seen < _SPREAD_WINDOW:
+        return math.nan
     # -log(1 - coverage) is the right multiple for Laplace errors, and so the place to start.
-    multiple = -math.log(1 - intervals.coverage) * math.exp(intervals.levels[_LOG_MULTIPLE])
-    return float(multiple * intervals.levels[_SPREAD])
+    return float(-math.log(1 - intervals.coverage) * math.exp(side.log_multiple) * side.spread)
 
 
 @compiled
-def calibrate(intervals: Intervals, e: float, width: float) -> bool:
-    """Learn from an error and the half-width that was given for it. True for an outlier."""
-    levels, size = intervals.levels, abs(e)
-    levels[_SEEN] += 1
-    seen = levels[_SEEN] - 1  # the first error is the target itself, in whatever units
-    if seen < 1:
-        return False
-    moved = levels[_LOG_MULTIPLE] + _ADAPTATION * (intervals.coverage - (size <= width))
-    levels[_LOG_MULTIPLE] = min(max(moved, -_LARGEST_LOG), _LARGEST_LOG)
-
-    bound = max(width, _OUTLIER_RATIO * math.sqrt(levels[_POWER]))
-    outlier = seen > _SETTLING_STEPS and size > bound
-    levels[_STREAK] = levels[_STREAK] + 1 if outlier else 0
-    if outlier and levels[_STREAK] < 3 and bound > 0:
-        size = bound / 2  # a lone spike must not hide the next one
-    levels[_SPREAD] += max(2 / (seen + 1), 1 / _SPREAD_WINDOW) * (size - levels[_SPREAD])
-    levels[_POWER] += max(2 / (seen + 1), 1 / _POWER_WINDOW) * (size * size - levels[_POWER])
-    return bool(outlier)
+def calibrate(intervals: Intervals, y: float, e: float, width: float, size: float) -> None:
+    """Learn from an error and the half-width that was given for it. It counts as of `size`."""
+    side = intervals.sides[int(y > intervals.middle[0])]
+    side.seen += 1
+    if not math.isnan(width):
+        moved = side.log_multiple + _ADAPTATION * (intervals.coverage - (abs(e) <= width))
+        side.log_multiple = min(max(moved, -_LARGEST_LOG), _LARGEST_LOG)
+    side.spread += max(2 / (side.seen + 1), 1 / _SPREAD_WINDOW) * (size - side.spread)
+    seen = intervals.sides[0].seen + intervals.sides[1].seen
+    intervals.middle[0] += max(2 / (seen + 1), 1 / _MIDDLE_WINDOW) * (y - intervals.middle[0])

@@ -23,11 +23,11 @@ class DelayLine(NamedTuple):
 
 
 @inlined
-def read_taps(line: DelayLine, slot: float, out: Array) -> None:
-    if len(line.taps):
+def read_taps(line: DelayLine, taps: Integers, slot: float, out: Array) -> None:
+    if len(taps):
         head = int(slot) % len(line.values)
-        for j in range(len(line.taps)):
-            out[j] = line.values[head - line.taps[j, 1], line.taps[j, 0]]
+        for j in range(len(taps)):
+            out[j] = line.values[head - taps[j, 1], taps[j, 0]]
 
 
 @inlined

@@ -1,6 +1,6 @@
 """The loop over rows, written once and compiled for each kind of model.
 
-    clock → features → filter → intervals → history → metrics
+    clock → features → cleaning → filter → intervals → history → metrics
 
 A turn of the loop predicts one slot. Most turns take a row. The others bridge an empty slot, or
 look ahead for the last row's `next`.
@@ -16,7 +16,7 @@ from kafcore.compiled.plan import Plan, follow
 from kafcore.compiled.records import Records
 from kafcore.filters.base import LARGEST_SAMPLE, is_bounded
 from kafcore.stream import clock, features, history, intervals, metrics, scaling
-from kafcore.stream.layout import IS_SENT, LEARNT, STALE, TARGET, TIME
+from kafcore.stream.layout import FAULT, IS_SENT, LEARNT, SPIKE, STALE, TARGET, TIME
 
 # What to do with the rows.
 LEARN, PAUSED, PREDICT, FORECAST = range(4)
@@ -31,6 +31,7 @@ class State(NamedTuple):
     model: Any
     clock: clock.Clock
     features: features.Features
+    cleaner: Any  # a `Cleaner`, or just a `Gauge`
     scaler: scaling.Scaler
     intervals: intervals.Intervals
     history: history.History
@@ -54,12 +55,11 @@ def run_rows(
     at which the loop stops has changed nothing.
     """
     state: State = follow(plan)
-    model, scaler, raw, scaled = state.model, state.scaler, state.raw, state.scaled
-    at, result, memo = state.clock.position[0], state.result[0], state.memo
+    at, result = state.clock.position[0], state.result[0]
     i, owes_next = 0, False
     while i < len(rows) or owes_next:
-        row, coming = rows[min(i, len(rows) - 1)], at.slot + 1
-        slot, t, is_stale, takes_row = coming, math.nan, False, i < len(rows)
+        row = rows[min(i, len(rows) - 1)]
+        slot, t, is_stale, takes_row = at.slot + 1, math.nan, False, i < len(rows)
         if takes_row and not is_in_range(row):
             return i, OUT_OF_RANGE
         if takes_row and len(times) and not is_label:
@@ -70,75 +70,47 @@ def run_rows(
                 takes_row = slot == at.slot + 1 or (slot == at.slot and not owes_next)
                 slot = slot if takes_row else at.slot + 1
 
-        is_labelled = takes_row and is_label
-        if is_labelled:
-            assign(raw, memo)
+        if takes_row and is_label:
+            assign(state.raw, state.memo)
         else:
             gather(state, row if takes_row else row[:0], slot)
-        scaling.scale_inputs(scaler, raw, scaled)
-        output = model.predict(scaled)
-        y = scaling.unscale_target(scaler, output)
-        half_width = intervals.half_width(state.intervals) if state.intervals.coverage else math.nan
+            if takes_row and mode <= PAUSED:
+                state.cleaner.sift(state.raw, state.features.held)
+        output, y, half_width = _predict(state)
         if owes_next:
-            result.next, result.next_lower, result.next_upper = y, y - half_width, y + half_width
+            result.next, result.next_upper = y, y + half_width
+            result.next_lower = state.cleaner.floored(y - half_width)
             _emit(state, out[i - 1])
         elif not takes_row:
-            _feed_back(state, slot, features.within_reach(state.features, y), y)
+            _feed_back(state, slot, features.within_reach(state.features, y))
         owes_next = False
         if not takes_row:
             continue
-
         if not is_bounded(y):
             return i, DIVERGING
-        if mode in (PREDICT, FORECAST):
+
+        if mode <= PAUSED:
+            d, result.ignored = row[TARGET], STALE
+            if state.has_variance:
+                variance = state.model.output_variance()
+                result.variance = scaling.unscale_variance(state.scaler, variance)
+            if not is_stale:
+                if mode == LEARN and not math.isnan(d) and state.model.is_cramped():
+                    return i, CRAMPED
+                _clean(state, d, y, is_label)
+                if mode == LEARN and not _learn(state, d, output):
+                    return i, DIVERGING
+            if not is_label:
+                _note_row(state, row, math.nan if is_stale else slot, t, y, half_width)
+            _answer(state, d, y, is_label)
+            owes_next = state.inputs == 0
+            if not owes_next:
+                _emit(state, out[i])
+        else:
+            out[i, -1] = state.model.doubt()  # if there is room for it
             out[i, 0] = y
             if mode == FORECAST:
-                _feed_back(state, slot, y, y)
-            i += 1
-            continue
-
-        d = kept = row[TARGET]
-        result.ignored = STALE if is_stale else LEARNT
-        if state.has_variance:
-            result.variance = scaling.unscale_variance(scaler, model.output_variance())
-        if not math.isnan(d) and not is_stale:
-            if mode == LEARN and model.is_cramped():
-                return i, CRAMPED
-            kept = model.observe(scaled, d, y)
-            if mode == LEARN:
-                target = scaling.scale_target(scaler, d, output)
-                if not model.learn(scaled, target, output):
-                    return i, DIVERGING
-                if scaler.enabled and scaling.track(scaler, raw, d, target - output):
-                    scaling.adopt_moments(scaler, model)
-
-        last = state.metrics.last[0]
-        if is_labelled:
-            y, half_width, last, slot = memo[_Y], memo[_HALF_WIDTH], memo[_LAST_TARGET], memo[_SLOT]
-        else:
-            metrics.count_missing(state.metrics, row[:TARGET])
-            if is_stale:
-                slot = math.nan
-            else:
-                clock.note_reading(state.clock, slot, t)
-                features.keep_inputs(state.features, slot, raw)
-            if i == len(rows) - 1 and math.isnan(d):
-                assign(memo[:_Y], raw if scaler.enabled else scaled)
-                memo[_Y], memo[_HALF_WIDTH] = y, half_width
-                memo[_LAST_TARGET], memo[_SLOT] = last, slot
-        result.y, result.e, result.size = y, d - y, model.size[0]
-        result.lower, result.upper, result.outlier = y - half_width, y + half_width, 0.0
-        if not math.isnan(d):
-            if state.intervals.coverage and not is_stale:
-                result.outlier = intervals.calibrate(state.intervals, d - y, half_width)
-            seasonal = history.cycle_ago(state.history, state.clock, slot)
-            metrics.count_target(state.metrics, result, d, last, seasonal)
-        if not math.isnan(slot):
-            _keep_target(state, slot, kept, y, is_labelled)
-
-        owes_next = state.inputs == 0
-        if not owes_next:
-            _emit(state, out[i])
+                _feed_back(state, slot, y)
         i += 1
     return i, DONE
 
@@ -183,22 +155,96 @@ def _find_slot(state: State, t: float, owes_next: bool) -> float:
 
 
 @inlined
-def _feed_back(state: State, slot: float, value: float, y: float) -> None:
+def _predict(state: State) -> tuple[float, float, float]:
+    """The output in the model's units and in the target's, and the half-width of its interval."""
+    scaling.scale_inputs(state.scaler, state.raw, state.scaled)
+    output = state.model.predict(state.scaled)
+    y = state.cleaner.floored(scaling.unscale_target(state.scaler, output))
+    return output, y, intervals.half_width(state.intervals, y) * state.model.doubt()
+
+
+@inlined
+def _feed_back(state: State, slot: float, value: float) -> None:
     """Fill a slot with its own prediction."""
-    state.model.observe(state.scaled, y, y)
+    state.model.observe_gap(state.scaled, True)
     features.keep_inputs(state.features, slot, state.raw)
     features.keep_stand_in(state.features, slot, value)
     state.clock.position[0].slot = slot
 
 
 @inlined
-def _keep_target(state: State, slot: float, d: float, y: float, is_label: bool) -> None:
+def _clean(state: State, d: float, y: float, is_label: bool) -> None:
+    """Judge the row, and let the model and the delay line hear the verdict."""
+    cleaner, verdict = state.cleaner, state.cleaner.verdict[0]
+    cleaner.judge(state.raw, d, y, state.model.doubt(), is_label)
+    state.result[0].ignored = verdict.ignored
+    if verdict.revision or verdict.shift:
+        features.amend(state.features, verdict.revision, verdict.shift)
+    if math.isnan(d) or verdict.ignored == FAULT:
+        is_fed_back = clock.has_slots(state.clock) or verdict.ignored == FAULT
+        state.model.observe_gap(state.scaled, is_fed_back)
+    else:
+        state.model.observe(state.scaled, d, verdict.weight, cleaner.noise[0].power)
+
+
+@inlined
+def _learn(state: State, d: float, output: float) -> bool:
+    """False if the model would diverge."""
+    model, scaler = state.model, state.scaler
+    if math.isnan(d) or state.result[0].ignored != LEARNT:
+        return True
+    if state.cleaner.brief(model):
+        features.start_afresh(state.features)
+    target = scaling.scale_target(scaler, d, output)
+    if not model.learn(state.scaled, target, output):
+        return False
+    if scaler.enabled and scaling.track(scaler, state.raw, d, target - output):
+        scaling.adopt_moments(scaler, model)
+    return True
+
+
+@inlined
+def _note_row(state: State, row: Array, slot: float, t: float, y: float, half_width: float) -> None:
+    """Keep a new row's time and inputs, and write its memo. A stale row has no slot."""
+    metrics.count_missing(state.metrics, row[:TARGET])
+    if not math.isnan(slot):
+        clock.note_reading(state.clock, slot, t)
+        features.keep_inputs(state.features, slot, state.raw)
+    memo = state.memo
+    if math.isnan(row[TARGET]):
+        assign(memo[:_Y], state.raw if state.scaler.enabled else state.scaled)
+    memo[_Y], memo[_HALF_WIDTH], memo[_SLOT] = y, half_width, slot
+    memo[_LAST_TARGET] = state.metrics.last[0]
+
+
+@inlined
+def _answer(state: State, d: float, stand_in: float, is_label: bool) -> None:
+    """Fill in the results from the memo, score them, and keep the target or what stands in."""
+    result, memo, cleaner = state.result[0], state.memo, state.cleaner
+    y, half_width, slot = memo[_Y], memo[_HALF_WIDTH], memo[_SLOT]
+    result.y, result.e, result.size = y, d - y, state.model.size[0]
+    result.lower, result.upper, result.outlier = cleaner.floored(y - half_width), y + half_width, 0
+    if not math.isnan(d):
+        if state.intervals.coverage and result.ignored != STALE:
+            verdict = cleaner.verdict[0]
+            result.outlier = verdict.is_outlier and not abs(d - y) <= half_width
+            if result.ignored != FAULT and not math.isnan(memo[_LAST_TARGET]):
+                intervals.calibrate(state.intervals, y, d - y, half_width, verdict.size)
+        seasonal = history.cycle_ago(state.history, state.clock, slot)
+        metrics.count_target(state.metrics, result, d, memo[_LAST_TARGET], seasonal)
+    if math.isnan(slot):
+        return
+    if result.ignored != LEARNT or (math.isnan(d) and clock.has_slots(state.clock)):
+        d = math.nan if result.ignored == FAULT else d
+        stand_in = features.within_reach(state.features, stand_in)
+    else:
+        stand_in = d
     if math.isnan(d):
-        is_bridged = clock.has_slots(state.clock)
-        stand_in = features.within_reach(state.features, y) if is_bridged else math.nan
         features.keep_stand_in(state.features, slot, stand_in)
     else:
-        mean = features.keep_target(state.features, slot, state.clock.position[0].slot, d)
+        mean = features.keep_target(state.features, slot, state.clock.position[0].slot, stand_in)
+        if result.ignored == SPIKE:  # forecasts must know that a series is spiky
+            mean = features.within_reach(state.features, d)
         history.record(state.history, state.clock, slot, mean, is_label)
 
 

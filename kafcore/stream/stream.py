@@ -10,6 +10,7 @@ import numpy as np
 import kafcore.snapshot as snapshot
 from kafcore.compiled.arrays import Array
 from kafcore.errors import DimensionMismatch, InvalidConfig, InvalidSample
+from kafcore.filters.auto.ensemble import Ensemble
 from kafcore.forecast import Forecast, cycles, forecast
 from kafcore.stream import clock, loop
 from kafcore.stream.config import Config
@@ -261,8 +262,11 @@ class Stream:
 
     @property
     def relevance(self) -> dict[str, float] | None:
-        """How much `auto` relies on each input."""
-        return None
+        """How much `auto` relies on each input, as shares that sum to 1. None while unknown."""
+        with self._lock:
+            if self._engine is None or not isinstance(model := self._engine.state.model, Ensemble):
+                return None
+            return self.config.by_input(model.kernel.relevance)
 
     @property
     def size(self) -> int:

@@ -1,8 +1,8 @@
-"""`auto`: linear and kernel experts, blended by their recent errors, behind a screen and a gate."""
+"""`auto`: linear, polynomial and kernel experts, and a vote by their recent errors."""
 
-from kafcore.filters.auto.context import context_size
 from kafcore.filters.auto.ensemble import Ensemble
 from kafcore.filters.auto.kernel_expert import MOST_CENTRES
+from kafcore.filters.auto.regressions import ECHO, EXPERTS, MISSES, shape
 from kafcore.filters.base import Algorithm, Model
 
 
@@ -15,17 +15,16 @@ class Auto(Algorithm):
         "Santamaría, Kernel Recursive Least-Squares Tracker for Time-Varying Regression, 2012"
     )
     unseen_input = float("nan")
+    echo = ECHO
 
     def model(self, inputs: int) -> Model:
         return Ensemble.create(inputs)
 
     def context(self, inputs: int) -> int:
-        return context_size(inputs)
+        return ECHO + shape(inputs)[1] + MISSES + 1 + EXPERTS
 
     def footprint(self, inputs: int) -> int:
-        return 2 * (inputs + context_size(inputs)) ** 2 + MOST_CENTRES * (
-            2 * inputs + 5 * MOST_CENTRES
-        )
+        return 2 * shape(inputs)[2] ** 2 + MOST_CENTRES * (inputs + 3 * MOST_CENTRES)
 
     @property
     def largest_size(self) -> int:

@@ -1,0 +1,99 @@
+"""The range that each input and the target keep to.
+
+A column's clock counts its changes, so a stuck sensor forgets nothing. The changes come in blocks,
+which double in length up to a limit.
+"""
+
+import math
+
+from kafcore.compiled.jit import compiled, inlined
+from kafcore.filters.auto.scalars import fading_rate, is_milestone
+
+_FIRST_BLOCK, _YOUTH, _LONGEST_BLOCK = 4, 64, 2048  # changes
+_LEAP = 100  # ranges
+_LONGEST_DROPOUT, _LONGEST_FAULT = 64, 10_000  # rows
+
+
+class Column:
+    # What has arrived.
+    sent: float = math.nan
+    repeats: float  # of that value, in a row
+    strays: float  # values in a row that were out of range
+    # What has been believed.
+    last: float = math.nan
+    samples: float
+    changes: float
+    liveliness: float  # the share of samples that were changes
+    low: float
+    high: float
+    block_low: float
+    block_high: float
+    has_leapt: float
+    is_new: float  # whether its past has proved to be of no use, which the filter has yet to hear
+    # The errors that came with an input's last rise and fall, if they were surprises.
+    rise: float
+    fall: float
+
+
+@inlined
+def distance(column: Column, value: float) -> float:
+    """How far `value` is out of range, in ranges."""
+    span = column.high - column.low
+    return max(column.low - value, value - column.high) / span if span > 0 else 0.0
+
+
+@inlined
+def is_stray(column: Column, value: float) -> bool:
+    """A young range has a wide margin."""
+    return distance(column, value) > 0.5 + 16 / (column.changes + 1)
+
+
+@compiled
+def note(column: Column, value: float) -> None:
+    column.repeats = column.repeats + 1 if value == column.sent else 0.0
+    column.strays = column.strays + 1 if is_stray(column, value) else 0.0
+    column.sent = value
+
+
+@compiled
+def may_be_code(column: Column, value: float, patience: float) -> bool:
+    """Whether `value`, having come again exactly, is still to be taken for a fault.
+
+    A true level has the signal's noise. The further off it is, and the less the column is given to
+    standing still, the longer it has to stay. Zero is soon a machine at rest.
+    """
+    beyond = distance(column, value)
+    is_odd = beyond > 0.1 or (value == 0 and column.liveliness > 0.99)
+    oddity = patience * column.liveliness * (1 + max(beyond, 0.0)) * is_odd
+    longest = min(column.samples / 16, _LONGEST_DROPOUT) if value == 0 else _LONGEST_FAULT
+    return bool((column.repeats if value == column.sent else 0) + 1 < min(oddity * oddity, longest))
+
+
+@compiled
+def admit(column: Column, value: float, collapse: float) -> None:
+    """Take `value` into the range.
+
+    A young range that collapses had a start-up value in it, or a dead sensor's. A leap makes a
+    column young again, but only once, lest a switch be forgotten each time that it is thrown.
+    """
+    if not column.samples:
+        column.low = column.high = column.block_low = column.block_high = column.last = value
+    is_change = value != column.last
+    column.samples += 1
+    column.liveliness += fading_rate(500, 1, column.samples) * (is_change - column.liveliness)
+    if not is_change:
+        return
+    if not column.has_leapt and distance(column, value) > _LEAP:
+        column.changes, column.has_leapt = 0.0, column.changes > _YOUTH
+    column.last = value
+    column.changes += 1
+    column.low, column.high = min(column.low, value), max(column.high, value)
+    column.block_low = min(column.block_low, value)
+    column.block_high = max(column.block_high, value)
+    if column.changes >= _FIRST_BLOCK and is_milestone(column.changes, _LONGEST_BLOCK):
+        span = column.block_high - column.block_low
+        is_new = column.changes <= _YOUTH and column.high - column.low > collapse * span
+        if is_new or column.changes >= _LONGEST_BLOCK:
+            column.low, column.high = column.block_low, column.block_high
+            column.is_new, column.has_leapt = is_new, is_new and column.has_leapt
+        column.block_low = column.block_high = value
