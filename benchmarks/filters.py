@@ -1,7 +1,8 @@
-"""kafcore's speed beside plain numba, NumPy, River and padasip. Takes about a minute.
+"""kafcore's speed beside plain numba, NumPy, River and padasip. Takes about two minutes.
 
 Rivals take turns, and each is judged by its best round in CPU time, on one thread. Dictionaries are
 full, so that most steps also make room. The `krls` package joins in if it is installed.
+Arguments pick tables by their function, as in `python -m benchmarks.filters against_plain_numba`.
 """
 
 import os
@@ -15,6 +16,7 @@ import functools
 import importlib.util
 import itertools
 import math
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -26,11 +28,13 @@ from river import linear_model, optim
 
 import kafcore
 from kafcore.compiled.arrays import Array
+from kafcore.filters.interpolant import MatrixFilter
 from tests.kafcore import twins
 
 WIDTHS = (1, 5, 32, 256)
 WIDTH_HEADINGS = [f"{inputs} input" + "s" * (inputs > 1) for inputs in WIDTHS]
-LINEAR, RECURSIVE = ("lms", "nlms", "rls"), ("krls", "krlst", "swkrls", "fbkrls")
+LINEAR = "lms", "nlms", "rls"
+RECURSIVE = [name for name, kind in kafcore.ALGORITHMS.items() if issubclass(kind, MatrixFilter)]
 ROWS, ROUNDS = 1000, 3
 
 Job = tuple[Callable[[], object], int]  # a function, and how many rows it does
@@ -154,8 +158,8 @@ def blas_predictor(twin: Any) -> Callable[[Array], Array]:
 
 def against_numpy(algorithm: str, size: int, inputs: int) -> str:
     stream, (u, d) = filled(algorithm, inputs, size), samples(inputs, size, ROWS)
-    # The twin of qklms_fb is quadratic on purpose, so it races qklms's, which does less.
-    kind = twins.Dictionary if algorithm == "qklms_fb" else None
+    # These two twins work afresh at each step on purpose, so others stand in, which do no more.
+    kind = {"qklms_fb": twins.Dictionary, "qkrls": twins.SlidingWindow}.get(algorithm)
     twin = twins.twin_of(stream.snapshot(arrays=True), kind)
     blas, count = blas_predictor(twin), 200 if size * max(size, inputs) > 20_000 else ROWS
     run, update, numpy_step = race(
@@ -287,9 +291,7 @@ def overheads() -> None:
 
 
 if __name__ == "__main__":
-    against_plain_numba()
-    overheads()
-    every_filter()
-    linear_batches()
-    other_libraries()
-    default_filter()
+    first = against_plain_numba, overheads, every_filter
+    for part in *first, linear_batches, other_libraries, default_filter:
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()

@@ -11,6 +11,7 @@ import filelock
 import kafcore
 from kafcore.compiled import cache
 from kafcore.compiled.sources import fingerprint
+from kafcore.forecast import compile_forecasts
 from service.wire.plain_columns import compile_reader
 
 
@@ -21,10 +22,13 @@ def _marker() -> str:
 
 
 def compile_all() -> None:
-    # The service itself starts with the default, so that comes last here.
+    """The service itself starts with the default filter, so that comes last here."""
+    compile_reader()
+    compile_forecasts()
+    for alarm in True, {"baseline": 400}:
+        kafcore.Stream({"algorithm": "klms", "alarm": alarm}).compile()
     for name in sorted(kafcore.ALGORITHMS, key=lambda name: (name == "auto", "klms" not in name)):
         kafcore.create(name).compile()
-    compile_reader()
     cache.write(_marker(), b"complete")
 
 

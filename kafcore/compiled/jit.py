@@ -19,7 +19,6 @@ from numba.extending import lower_builtin
 from pydantic import BaseModel
 
 from kafcore.compiled import cache
-from kafcore.compiled.cache import cache_folder as cache_folder
 from kafcore.compiled.linking import CalleeCompiler, EntryCompiler
 from kafcore.compiled.plan import Plan, Record
 from kafcore.compiled.sources import digest, fingerprint

@@ -45,7 +45,8 @@ class Plan:
 
     def __init__(self, group: tuple[Any, ...]) -> None:
         words: list[int] = []
-        self.group, self.layout = group, _lay_out(group, words)
+        layout = _lay_out(group, words)
+        self.group, self.layout = group, _layouts.setdefault(layout, layout)
         self._words = np.array(words, np.int64)
         self.address: int = self._words.ctypes.data
         if numba.config.DISABLE_JIT:
@@ -57,6 +58,7 @@ class Plan:
         return Record(Layout(Plan, (("group", self.layout),)))
 
 
+_layouts: dict[Layout, Layout] = {}  # so that thousands of plans share one
 _interpreted: weakref.WeakValueDictionary[int, Plan] = weakref.WeakValueDictionary()
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from kafcore.experiments import klms_rfn_paper as rfn
 from kafcore.experiments import qmkrsl_checks as checks
 from kafcore.experiments import qmkrsl_paper as qmkrsl
+from kafcore.experiments import sparsification
 from kafcore.experiments.report import Report
 
 
@@ -29,6 +30,7 @@ EXPERIMENTS = {
     "step-sizes": Experiment(checks.step_sizes, 20, "QMKRSL check: every step size tuned"),
     "wide-kernels": Experiment(checks.wide_kernels, 20, "QMKRSL check: σ₂ read as a rate"),
     "impulsive": Experiment(checks.impulsive, 20, "QMKRSL check: impulsive noise"),
+    "criteria": Experiment(sparsification.criteria, 10, "QMKRSL check: five ways to stay sparse"),
     "prediction": Experiment(rfn.prediction, 100, "KLMS-RFN paper: Lorenz prediction"),
     "drifting-channel": Experiment(rfn.drifting_channel, 100, "KLMS-RFN paper: drifting channel"),
     "switching-channel": Experiment(rfn.switching_channel, 100, "KLMS-RFN paper: abrupt changes"),

@@ -27,6 +27,9 @@ from kafcore.filters.base import (
 )
 from kafcore.filters.dictionary import Dictionary, DictionaryFilter
 
+# Centres merge once about a fifth closer than the criterion allows. Any sooner loses detail.
+_SLACK = 2 / 3
+
 
 @extending
 class Window(NamedTuple):
@@ -70,14 +73,6 @@ class Window(NamedTuple):
             return
         for j in range(count):
             add_scaled(f.coefficients[: f.size[0]], step_size * errors[j], self.responses[j])
-
-    def rescale(self, change: Rescaling) -> None:
-        f = self.dictionary
-        f.rescale(change)
-        for j in range(min(self.seen[0], len(self.targets))):
-            change.forward_centre(self.inputs, j, f.point)
-            self.targets[j] = change.forward_target(self.targets[j])
-            kernel_values(f.kernel, f.sigma, f.centres, f.point, self.responses[j, : f.size[0]])
 
     def with_room(self, size: int) -> Self:
         dictionary = self.dictionary.with_room(size)
@@ -138,6 +133,14 @@ class KNLMS(DictionaryFilter):
         f.project(count, self.step_size, self.regularization)
         return True
 
+    def rescale(self, f: Any, change: Rescaling) -> None:
+        """Larger units draw the centres together, and crowded ones would blur every step."""
+        f.dictionary.rescale(change, self.coherence**_SLACK)
+        for j in range(min(f.seen[0], len(f.targets))):
+            change.forward_centre(f.inputs, j, f.point)
+            f.targets[j] = change.forward_target(f.targets[j])
+            kernel_values(f.kernel, f.sigma, f.centres, f.point, f.responses[j, : f.size[0]])
+
     @property
     def _window(self) -> int:
         return getattr(self, "window", 1)
@@ -157,6 +160,9 @@ class KNLMS(DictionaryFilter):
 
     def footprint(self, inputs: int) -> int:
         return (self.max_size + self._window) * (inputs + 4 + self._window**2)
+
+    def worst_step(self, inputs: int) -> int:
+        return super().worst_step(inputs) + self.standardize * self.max_size**2 * (inputs + 4) // 2
 
 
 class KAP(KNLMS):

@@ -143,20 +143,35 @@ class Dictionary(NamedTuple):
         """Between the centres that stand for all, where each would cost size² in all."""
         return int(self.size[0] // _REFITTED_CENTRES + 1)
 
-    def rescale(self, change: Rescaling) -> None:
+    def rescale(self, change: Rescaling, coherence: float = 1.0) -> None:
         """Move the centres, then restore the output at a spread of them by Gauss-Seidel sweeps."""
-        size, stride = self.size[0], self.stride()
-        wanted = self.density  # which is about to be set afresh
-        for i in range(0, size, stride):
-            wanted[i] = change.forward_target(self.predict_at_centre(i))
-        for i in range(size):
+        wanted, stride = self.density, self.stride()  # the density is about to be set afresh
+        for i in range(self.size[0]):
+            wanted[i] = math.nan if i % stride else change.forward_target(self.predict_at_centre(i))
+        for i in range(self.size[0]):
             change.forward_centre(self.centres, i, self.point)
             self.coefficients[i] = within_reach(self.coefficients[i] * change.target_gain)
+        if coherence < 1:
+            self.thin_out(coherence)
         for _ in range(_REFIT_SWEEPS):
-            for i in range(0, size, stride):
-                self.coefficients[i] += wanted[i] - self.predict_at_centre(i)
-        for i in range(size):
+            for i in range(self.size[0]):
+                if not math.isnan(wanted[i]):
+                    self.coefficients[i] += wanted[i] - self.predict_at_centre(i)
+        for i in range(self.size[0]):
             self.density[i] = 1.0
+
+    def thin_out(self, coherence: float) -> None:
+        """Merge each centre into an earlier one with which its kernel value exceeds `coherence`."""
+        size, self.size[0] = self.size[0], 0
+        for i in range(size):
+            coefficient, density = self.coefficients[i], self.density[i]
+            self.coefficients[i] = self.density[i] = 0.0
+            self.predict_at_centre(i)
+            if self.coherence() > coherence:
+                self.coefficients[self.nearest()[0]] += coefficient * self.coherence()
+            else:
+                self.put(self.size[0], self.point, coefficient)
+                self.density[self.size[0] - 1] = density
 
     def is_cramped(self) -> bool:
         return bool(len(self.coefficients) == self.size[0] < self.max_size)

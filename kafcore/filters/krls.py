@@ -17,10 +17,12 @@ from kafcore.filters.posterior import (
     admit,
     checked_novelty,
     move_posterior,
+    temper,
     variance,
 )
 
 _LARGEST_INVERSE = 1e9  # a centre that would add more than this to K⁻¹ is refused
+_NOISE = 0.01  # assumed at a change of units, as a share of the target's variance
 _UNCOVERED = 0.5  # the novelty at which a full filter makes room, if it standardises or forgets
 
 
@@ -74,7 +76,9 @@ class KRLS(PosteriorFilter):
         return True
 
     def rescale(self, f: Any, change: Rescaling) -> None:
+        """Noise that the centres could hold apart makes for wild swings once they are close."""
         move_posterior(f.part, change)
+        temper(f.part, _NOISE)
 
     @property
     def ridge(self) -> float:

@@ -22,6 +22,7 @@ from kafcore.filters.interpolant import (
     choose_slot,
     fill_gram,
     fit,
+    invert,
     mend,
     place,
     project,
@@ -177,6 +178,29 @@ def reconcile(posterior: Posterior) -> None:
         solve_factored(posterior.covariance, weights)
         multiply(posterior.prior, weights, f.values)
     _forget_certainty(posterior)
+    fit(f)
+
+
+@compiled
+def temper(posterior: Posterior, noise: float) -> None:
+    """Bring the prior K into a plain least-squares fit, whose Σ is in units of `noise`.
+
+    That multiplies the values and Σ by K(K + noise·Σ)⁻¹.
+    """
+    f, size, covariance = posterior.mean, posterior.mean.size[0], posterior.covariance
+    factor, spare = f.inverse, f.spare[:size]
+    for i in range(size):
+        assign(factor[i], posterior.prior[i])
+        add_scaled(factor[i], noise, covariance[i])
+    if cholesky(factor, spare):
+        for i in range(size + 1):
+            vector = covariance[i] if i < size else f.values
+            assign(spare, vector)
+            solve_factored(factor, spare)
+            multiply(posterior.prior, spare, vector)
+        for i in range(size):
+            set_cross(covariance, i, covariance[i, :size])  # rounding left it not quite symmetric
+    invert(f)
     fit(f)
 
 

@@ -14,7 +14,7 @@ class SurpriseCriterion(Rule):
     )
 
     abnormal: float = Field(
-        1e100, ge=-100, le=1e100, description="T₁: a sample of more surprise is an outlier."
+        1e300, ge=-100, le=1e300, description="T₁: a sample of more surprise is an outlier."
     )
     redundant: float = Field(
         -1.0, ge=-100, le=1e100, description="T₂: a sample of less surprise teaches nothing."

@@ -20,7 +20,7 @@ class _ListingExperiments(click.Command):
     "--runs",
     type=click.IntRange(min=1),
     envvar="KAFSERVE_RUNS",
-    help="Seeded runs to average. [default: 20 for QMKRSL, 100 for KLMS-RFN]",
+    help="Seeded runs to average. [default: 10 to 100, by experiment]",
 )
 @click.option(
     "--plots",

@@ -167,3 +167,13 @@ def test_tables_are_aligned_markdown():
         "| a    |       | 0.0 ± 2.0 |",
         "| long |   1.0 |       3.0 |",
     ]
+
+
+def test_at_equal_size_quantization_beats_discarding_but_not_ald():
+    (table,) = tables("criteria", 1)
+    for noise in "no impulses", "impulses":
+        assert column(table, f"centres, {noise}") == approx([50] * len(table.rows), abs=10)
+    clean = {row: table[row, "no impulses"] for row in table.rows}
+    assert clean["quantisation, QKLMS"] < min(clean["novelty, KLMS"], clean["surprise, KLMS"])
+    assert clean["ALD, KRLS"] < clean["quantisation, QKRLS"]
+    assert table["quantisation, QMKRSL", "impulses"] == min(column(table, "impulses"))

@@ -2,6 +2,9 @@
 
 import doctest
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import kafcore
@@ -40,6 +43,21 @@ def test_the_examples_run():
     outcome = doctest.testfile(str(DOCS / "python.md"), module_relative=False, encoding="utf-8")
     assert outcome.attempted > 20
     assert outcome.failed == 0
+
+
+def test_the_walk_through_makes_a_filter_that_keeps_the_contract(tmp_path):
+    text = (DOCS / "writing-a-filter.md").read_text("utf-8")
+    (module,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert module.count("\n") < 80
+    for package in "kafcore", "tests":
+        shutil.copytree(DOCS.parent / package, tmp_path / package)
+    (tmp_path / "kafcore/filters/ksign.py").write_text(module, "utf-8")
+    (command,) = re.findall(r"```sh\npytest (.*?)\n```", text, re.DOTALL)
+    shutil.copy(DOCS.parent / "pyproject.toml", tmp_path)
+    arguments = [sys.executable, "-m", "pytest", *command.split()]
+    done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+    assert "ksign.py ." in done.stdout and "test_contract.py ...." in done.stdout
 
 
 if __name__ == "__main__":

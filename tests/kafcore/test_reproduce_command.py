@@ -29,7 +29,13 @@ def test_the_command_runs_and_draws_everything(tmp_path):
         *EXPERIMENTS
     ]
     plots = {path.stem: path.read_bytes() for path in (tmp_path / "new").iterdir()}
-    assert EXPERIMENTS.keys() - plots.keys() == {"noises", "wide-kernels", "impulsive", "run-times"}
+    assert EXPERIMENTS.keys() - plots.keys() == {
+        "noises",
+        "wide-kernels",
+        "impulsive",
+        "criteria",
+        "run-times",
+    }
     assert all(image.startswith(b"\x89PNG") for image in plots.values())
 
 

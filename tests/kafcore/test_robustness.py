@@ -7,7 +7,7 @@ import pytest
 
 import kafcore
 from benchmarks import endurance
-from kafcore.errors import Diverged
+from kafcore.errors import Diverged, InvalidSnapshot
 from tests.kafcore.support import NAMED, rms, small, smooth, through_json
 
 
@@ -65,7 +65,10 @@ def test_the_state_stays_finite(algorithm, standardize):
         assert through_json(stream).step == stream.step
 
 
-@pytest.mark.parametrize("algorithm", ["klms", "qklms_fb", "klms_rfn", "knlms", "kap", "lms"])
+@pytest.mark.parametrize(
+    "algorithm",
+    ["klms", "qklms_fb", "klms_rfn", "knlms", "kap", "lms", "klms_nc", "klms_sc", "norma"],
+)
 def test_divergence_changes_nothing(algorithm):
     u, d = smooth(5000, inputs=1)
     stream = kafcore.Stream(small(algorithm, False, step_size=50.0))
@@ -80,6 +83,29 @@ def test_divergence_changes_nothing(algorithm):
             before = stream.snapshot()
             stream.update(row, target)
     assert stream.snapshot() == before
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("algorithm", NAMED)
+def test_an_absurd_state_is_refused(algorithm, standardize):
+    stream = kafcore.Stream(small(algorithm, standardize))
+    stream.run(*smooth(60))
+    for name, part in stream.snapshot(arrays=True)["state"].items():
+        if part.size:
+            snapshot = stream.snapshot(arrays=True)
+            snapshot["state"][name] = np.full(part.shape, -1e200)
+            with pytest.raises(InvalidSnapshot, match="state"):
+                kafcore.restore(snapshot)
+
+
+@pytest.mark.parametrize("name", ["coefficients", "values", "inverse", "covariance", "prior"])
+def test_matrices_that_contradict_each_other_are_refused(name):
+    stream = kafcore.KRLST(max_size=21)
+    stream.run(*smooth(60))
+    snapshot = stream.snapshot(arrays=True)
+    snapshot["state"][name].flat[1] += 0.5
+    with pytest.raises(InvalidSnapshot, match="state"):
+        kafcore.restore(snapshot)
 
 
 def test_memory_follows_the_size_not_its_limit():

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import kafcore
+from kafcore.stream import scaling
 from tests.kafcore.support import KERNEL, LINEAR, NAMED, learnable, rms, small, smooth
+from tests.kafcore.twins import kappa
 
 UNITS = {
     "plain": lambda u, d: (u, d),
@@ -97,9 +99,7 @@ def test_filters_recover(algorithm, disturb):
 
 
 @pytest.mark.parametrize("algorithm", NAMED)
-def test_filters_keep_up_with_tenfold_growth(algorithm, request):
-    if algorithm in ("knlms", "kap"):
-        request.applymarker(pytest.mark.xfail(strict=True, reason="they track too slowly"))
+def test_filters_keep_up_with_tenfold_growth(algorithm):
     u, d = learnable(algorithm, 7000)
     u *= np.geomspace(1, 10, len(u))[:, None]
     assert rms(kafcore.create(algorithm).run(u, d).e[6000:]) < 0.5 * d.std()
@@ -132,11 +132,16 @@ def test_a_full_filter_tracks_an_abrupt_change(algorithm, standardize):
     """Both the inputs and the function move once the dictionary is full."""
     u, d = smooth(6000, inputs=2)
     u[2000:], d[2000:] = u[2000:] + 4, -d[2000:]
-    # As published, these two average over all time; these parameters make them follow change.
-    tracking = {"krls": {"forgetting": 0.999}, "fbkrls": {"step_size": 0.1}}.get(algorithm, {})
-    sizes = {"max_size": 40, "features": 100, "threshold": 0.005, "coherence": 0.8}
+    # As published, these three average over all time; these parameters make them follow change.
+    tracking = {
+        "krls": {"forgetting": 0.999},
+        "fbkrls": {"step_size": 0.1},
+        "qkrls": {"most_merged": 4},
+    }.get(algorithm, {})
+    budget = 400 if algorithm == "norma" else 40  # it remembers no more samples than it has terms
+    sizes = {"max_size": budget, "features": 100, "threshold": 0.005, "coherence": 0.8}
     result = kafcore.Stream(small(algorithm, standardize, **sizes, **tracking)).run(u, d)
-    assert result.size[1999] == (0 if algorithm == "klms_rfn" else 40)
+    assert result.size[1999] == (0 if algorithm == "klms_rfn" else budget)
     assert rms(result.e[-1000:]) < 0.5 * d[-1000:].std()
 
 
@@ -147,10 +152,37 @@ def test_krlst_gives_its_variance_in_the_targets_units():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_krlst_stays_near_its_targets_when_a_plunge_squeezes_its_centres(seed):
+@pytest.mark.parametrize("algorithm", KERNEL)
+def test_a_plunge_that_squeezes_the_centres_causes_no_wild_swing(algorithm, seed):
     random = np.random.default_rng(seed)
     speed = np.round(63 + 3 * random.normal(size=1200))
     speed[800:815] = np.round(20 + 8 * random.normal(size=15))
     rows = np.lib.stride_tricks.sliding_window_view(speed, 9)
-    y = kafcore.KRLST().run(rows[:, :-1], rows[:, -1]).y[700:]
+    y = kafcore.create(algorithm).run(rows[:, :-1], rows[:, -1]).y[700:]
     assert np.abs(y - np.clip(y, speed.min(), speed.max())).max() < np.ptp(speed) / 2
+
+
+def in_data_units(stream):
+    state = stream._engine.state
+    return scaling.in_data_units(state.scaler, state.model, stream.config.params.is_linear)
+
+
+@pytest.mark.parametrize("algorithm", ["qmkrsl", "kap", "krlst", "krmc"])
+def test_centres_and_coefficients_come_in_the_units_of_the_data(algorithm):
+    u, d = UNITS["mixed"](*smooth(300))
+    stream = kafcore.create(algorithm)
+    stream.run(u, d)
+    centres, coefficients = in_data_units(stream)
+    assert (abs(centres[:, None] - u) / u.std(0)).max(2).min(1)[-10:].max() < 1e-4
+    units = stream.snapshot(arrays=True)["scaling"]
+    factor, sigma = units["factor"][:-1], stream.config.params.sigma
+    k = kappa((centres - u[0]) * factor, ((u - u[0]) * factor)[:, None], sigma)
+    np.testing.assert_allclose(units["offset"][-1] + k @ coefficients, stream.predict(u), 0, 1e-7)
+    assert not (centres.flags.writeable or coefficients.flags.writeable)
+
+
+def test_a_linear_filters_coefficients_are_its_slopes_and_intercept():
+    u = smooth(2000)[0] * [1e-3, 1e3, 0] + [1, 2, 3]
+    stream = kafcore.RLS()
+    stream.run(u, u @ [500.0, 0.002, 0.0] - 7)
+    assert in_data_units(stream)[1] == pytest.approx([500, 0.002, 0, -7], rel=1e-3)

@@ -5,7 +5,7 @@ import pytest
 
 import kafcore
 from tests.kafcore.support import KERNEL, LINEAR, small, smooth
-from tests.kafcore.twins import kappa, twin_of
+from tests.kafcore.twins import ExtendedRLS, kappa, twin_of
 
 KERNELS = ["gaussian", "laplacian", "matern32"]
 
@@ -36,6 +36,29 @@ def test_linear_filters(algorithm, inputs):
 
 def test_fbkrls_moving_its_stored_targets():
     assert_twins_agree(small("fbkrls", False, step_size=0.2))
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "params"),
+    [
+        ("klms_nc", {"least_distance": 0.4}),
+        ("klms_sc", {"abnormal": 1.0}),
+        ("krls_sc", {"abnormal": 1.0}),
+        ("qkrls", {"most_merged": 3, "radius": 1.0}),
+        ("exkrls", {"decay": 0.99, "forgetting": 0.995, "drift": 0.1}),
+    ],
+)
+def test_the_rules_that_defaults_leave_idle(algorithm, params):
+    assert_twins_agree(small(algorithm, False, **params))
+
+
+def test_exkrls_follows_the_papers_recursion_until_it_is_full():
+    u, d = smooth(80)
+    params = {"decay": 0.99, "forgetting": 0.995, "drift": 0.1}
+    stream = kafcore.Stream(small("exkrls", False, max_size=80, **params) | {"inputs": 3})
+    twin = twin_of(stream.snapshot(), ExtendedRLS)
+    expected = [twin.update(*sample) for sample in zip(u, d, strict=True)]
+    np.testing.assert_allclose(stream.run(u, d).y, expected, rtol=0, atol=1e-4)  # for the jitter
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

@@ -100,6 +100,42 @@ class Dictionary(Twin):
         return y
 
 
+class Selective(Dictionary):
+    """KLMS with a criterion."""
+
+    def update(self, u, d):
+        k, _, distance = self.scan(u)
+        y = k @ self.alpha
+        self.visit(k)
+        if self.admits(k, distance, d - y):
+            self.add(u, self.step_size * (d - y))
+        return y
+
+
+class Novelty(Selective):
+    def admits(self, k, distance, e):
+        return distance >= self.least_distance and abs(e) >= self.least_error
+
+
+def is_learnable(twin, e, variance):
+    return twin.redundant <= np.log(variance) / 2 + e**2 / (2 * variance) <= twin.abnormal
+
+
+class Surprise(Selective):
+    def admits(self, k, distance, e):
+        return len(k) == 0 or is_learnable(self, e, self.noise + 1 - k.max() ** 2)
+
+
+class Norma(Twin):
+    def update(self, u, d):
+        y = self.predict(u)
+        self.alpha *= 1 - self.step_size * self.shrinkage
+        self.append(u, alpha=self.step_size * (d - y))
+        if len(self.alpha) > self.max_size:
+            self.delete(0, "alpha")
+        return y
+
+
 class FixedBudget(Dictionary):
     """QKLMS-FB, with each significance |α|·Σ n·κ summed afresh."""
 
@@ -211,12 +247,85 @@ class FixedBudgetRLS(SlidingWindow):
     victim = Bordered.least_useful
 
 
-class Tracker(Bordered):
+class WeightedWindow(SlidingWindow):
+    """Each sample has its own entry on the diagonal, or None if it is not to be stored."""
+
     def update(self, u, d):
         k = self.k(u)
         y, a = k @ self.alpha, self.q @ k
+        ridge = self.ridge(d - y, 1 - k @ a)
+        if ridge is not None:
+            self.border(a, 1 + ridge - k @ a)
+            self.append(u, values=d)
+            if len(self.values) > self.max_size:
+                self.drop(0)
+            self.alpha = self.q @ self.values
+        return y
+
+
+class Correntropy(WeightedWindow):
+    def ridge(self, e, unknown):
+        return self.regularization * min(np.exp(e**2 / (2 * self.error_sigma**2)), 1e9)
+
+
+class SurprisedRLS(WeightedWindow):
+    def ridge(self, e, unknown):
+        is_stored = len(self.values) == 0 or is_learnable(self, e, self.regularization + unknown)
+        return self.regularization if is_stored else None
+
+
+class QuantizedRLS(Dictionary):
+    """α = (ΛK + γI)⁻¹ȳ, solved afresh."""
+
+    def start(self, inputs):
+        self.counts, self.sums = np.ones(0), np.ones(0)
+
+    def update(self, u, d):
+        k, j, distance = self.scan(u)
+        y = k @ self.alpha
+        if distance > self.radius:
+            self.append(u, counts=1, sums=d)
+            if len(self.sums) > self.max_size:
+                self.delete(0, "counts", "sums")
+        elif self.counts[j] < self.most_merged:
+            self.counts[j], self.sums[j] = self.counts[j] + 1, self.sums[j] + d
+        else:
+            self.sums[j] += d - self.sums[j] / self.counts[j]
+        system = self.counts[:, None] * self.gram() + self.regularization * np.eye(len(self.sums))
+        self.alpha = np.linalg.solve(system, self.sums)
+        return y
+
+
+class ExtendedRLS(Bordered):
+    """The paper's own recursion, which has no budget."""
+
+    rho = None
+
+    def update(self, u, d):
+        k, i = self.k(u), len(self.alpha) + 1
+        y, z, rho = k @ self.alpha, self.q @ k, self.rho or self.regularization
+        r = self.forgetting**i * rho + 1 - k @ z
+        self.alpha -= z * (d - y) / r
+        self.append(u, alpha=(d - y) / r)
+        self.border(z, r)
+        growth = self.decay**2 + self.forgetting**i * self.drift * rho
+        self.alpha *= self.decay
+        self.q *= self.decay**2 / growth
+        self.rho = rho / growth
+        return y
+
+
+class Tracker(Bordered):
+    def update(self, u, d):
+        y = self.predict(u)
         self.p = self.forgetting * self.p + (1 - self.forgetting) * self.prior
         self.values *= np.sqrt(self.forgetting)
+        self.measure(u, d)
+        return y
+
+    def measure(self, u, d):
+        k = self.k(u)
+        a = self.q @ k
         expected, novelty, h = a @ self.values, 1 + self.jitter - k @ a, self.p @ a
         v = novelty + a @ h
         gain = np.append(h, v)
@@ -230,6 +339,19 @@ class Tracker(Bordered):
             self.drop(i)
             self.p, self.prior = without(self.p, i), without(self.prior, i)
         self.alpha = self.q @ self.values
+
+
+class BudgetedExtendedRLS(Tracker):
+    jitter, noise = 1e-6, None
+
+    def update(self, u, d):
+        y = self.predict(u)
+        self.noise = self.forgetting * (self.noise or self.regularization)
+        self.measure(u, d)
+        growth = self.decay**2 + self.drift * self.noise
+        self.p = (self.decay**2 * self.p + self.drift * self.noise * self.prior) / growth
+        self.values, self.alpha = self.decay * self.values, self.decay * self.alpha
+        self.noise /= growth
         return y
 
 
@@ -284,6 +406,13 @@ TWINS = {
     "swkrls": SlidingWindow,
     "fbkrls": FixedBudgetRLS,
     "krlst": Tracker,
+    "klms_nc": Novelty,
+    "klms_sc": Surprise,
+    "norma": Norma,
+    "krmc": Correntropy,
+    "krls_sc": SurprisedRLS,
+    "qkrls": QuantizedRLS,
+    "exkrls": BudgetedExtendedRLS,
     "lms": Linear,
     "nlms": Linear,
     "rls": RLS,
