@@ -25,6 +25,7 @@ SINGLES = [load.as_json(row) for row in ROWS[:4000]]
 BATCHES = [ROWS[start : start + 1000] for start in range(0, len(ROWS), 1000)]
 SINGLE_FRAMES = [load.frame(body) for body in SINGLES]
 BINARY_FRAMES = [load.frame(load.as_binary(batch), binary=True) for batch in BATCHES]
+SHORT_BINARY_FRAMES = [load.frame(load.as_binary(row[None]), binary=True) for row in ROWS[:4000]]
 
 
 def http_singles(port: int, prefix: str, seconds: float) -> load.Run:
@@ -61,6 +62,11 @@ def socket_batches(port: int, prefix: str, seconds: float) -> load.Run:
     return load.stream(port, f"/v1/sessions/{prefix}0/stream", frames, 10, seconds)
 
 
+def socket_short_frames(port: int, prefix: str, seconds: float) -> load.Run:
+    frames = SINGLE_FRAMES if prefix == "peer" else SHORT_BINARY_FRAMES
+    return load.stream(port, f"/v1/sessions/{prefix}0/stream", frames, 1000, seconds)
+
+
 def socket_in_turn(port: int, prefix: str, seconds: float, session: str = "0") -> load.Run:
     return load.stream(port, f"/v1/sessions/{prefix}{session}/stream", SINGLE_FRAMES, 1, seconds)
 
@@ -75,6 +81,7 @@ CASES: list[tuple[str, Callable[[int, str, float], load.Run], int]] = [
     ("HTTP, JSON batches of 1,000, 8 connections", http_batches, 1000),
     ("HTTP, a gateway's 500 sessions in one request", gateway, 500),
     ("WebSocket, one sample a frame, 1,000 in flight", socket_pipelined, 1),
+    ("WebSocket, binary frames of 1, 1,000 in flight (peer: JSON)", socket_short_frames, 1),
     ("WebSocket, binary frames of 1,000, 10 in flight (peer: JSON)", socket_batches, 1000),
     (UNFLUSHED, partial(socket_in_turn, session="-unflushed"), 1),
     (FLUSHED, socket_in_turn, 1),
@@ -85,6 +92,7 @@ FAST_PATHS = {
     "HTTP shortcut": ("transport.heads.Recogniser.__call__ = lambda *_: None", "one sample a req"),
     "lone frame": ("api.stream_socket.StreamSocket._answer_lone = lambda *_: False", "durable"),
     "run of frames": ("api.stream_socket.decode_run = lambda *_: None", "one sample a frame"),
+    "merged messages": ("sessions.applying._apply_as_one = lambda *_: None", "frames of 1, "),
     "compiled reader": ("wire.json_samples.read_columns = lambda _: None", "JSON batches"),
     "work without a task": ("sessions.hub.Hub.at_hand = lambda *_: None", "gateway"),
 }

@@ -74,6 +74,11 @@ def replaced(name: str) -> ServiceError:
     return ServiceError(409, "session_replaced", message)
 
 
+def stopping() -> ServiceError:
+    message = "the service stopped before it could answer; retry with `after`"
+    return ServiceError(503, "stopping", message)
+
+
 def abandoned() -> ServiceError:
     return ServiceError(503, "abandoned", "the work was given up, as its client had left")
 

@@ -34,8 +34,6 @@ from service.transport.connection import Claim
 from service.transport.http import CONNECTION
 from service.wire.replies import to_json
 
-_STOPPING = "the service stopped before it could answer; retry with `after`"
-
 
 def create_api() -> FastAPI:
     api = FastAPI(
@@ -103,7 +101,7 @@ def create_app(hub: Hub, guard: Guard, sources: Sources) -> ASGIApp:
             await refuse(hub, scope, send, error)
         except asyncio.CancelledError:  # only a stop cancels a request, once its time is up
             if scope["type"] == "http":
-                await refuse(hub, scope, send, ServiceError(503, "stopping", _STOPPING))
+                await refuse(hub, scope, send, errors.stopping())
         finally:
             claim.resize(0)
 

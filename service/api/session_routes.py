@@ -108,7 +108,8 @@ async def send_to_many_sessions(
 async def predict(hub: TheHub, name: Name, body: Body, request: Request) -> Response:
     """The output for a row or for rows. Changes nothing."""
     message = await off_loop_if_long(hub, decode_inputs, body, hub.settings.max_rows)
-    y = await predicting.predict(hub, name, message, claim_of(request.scope).connection.is_alive)
+    (claim := claim_of(request.scope)).hold(len(body), message.count)
+    y = await predicting.predict(hub, name, message, claim.connection.is_alive)
     reply = {"y": float(y[0]) if message.form is Form.SINGLE else y}
     return (
         await hub.in_coding_thread(json_response, reply)

@@ -18,7 +18,7 @@ snapshots = APIRouter(prefix="/v1/sessions/{name}", tags=["snapshots"], response
 @snapshots.get("/snapshot", response_model=schemas.Snapshot)
 async def download_snapshot(hub: TheHub, name: Name, request: Request) -> Response:
     """The session's whole state, as JSON."""
-    return await _download(hub, request, await lifecycle.snapshot(hub, name))
+    return await _download(hub, await lifecycle.snapshot(hub, name, _reserve(request)))
 
 
 @snapshots.put(
@@ -55,8 +55,8 @@ async def keep_snapshot(hub: TheHub, name: Name, tag: Tag) -> Response:
 @snapshots.get("/snapshots/{tag}", response_model=schemas.Snapshot)
 async def download_kept_snapshot(hub: TheHub, name: Name, tag: Tag, request: Request) -> Response:
     """A kept snapshot, as JSON."""
-    stream = await lifecycle.kept_stream(hub, name, tag)
-    return await _download(hub, request, await hub.in_thread(lambda: stream.snapshot(arrays=True)))
+    stream = await lifecycle.kept_stream(hub, name, tag, _reserve(request))
+    return await _download(hub, await hub.in_thread(lambda: stream.snapshot(arrays=True)))
 
 
 @snapshots.delete("/snapshots/{tag}", status_code=204)
@@ -71,7 +71,11 @@ async def roll_back(hub: TheHub, name: Name, tag: Tag) -> Response:
     return json_response(await lifecycle.roll_back(hub, name, tag))
 
 
-async def _download(hub: Hub, request: Request, snapshot: dict[str, Any]) -> Response:
+def _reserve(request: Request) -> lifecycle.Reserve:
+    """A download holds a copy of the model, and its text, which is three times as long."""
+    return lambda nbytes: claim_of(request.scope).hold(4 * nbytes)
+
+
+async def _download(hub: Hub, snapshot: dict[str, Any]) -> Response:
     text = await hub.in_coding_thread(lambda: b"".join(json_pieces(snapshot)))
-    claim_of(request.scope).hold(len(text))
     return Response(text, media_type="application/json")

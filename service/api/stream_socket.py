@@ -82,10 +82,12 @@ class StreamSocket:
 
         def on_done(outcomes: Outcomes) -> None:
             (outcome,) = outcomes[self.name]
+            if lone.cancelled():
+                return
             if error := failure(outcome):
                 lone.set_exception(error)
                 self.socket.poke()
-            elif not lone.done():
+            else:
                 self.socket.write([self.reply(message.form, outcome)])
                 self.hub.metrics.socket_seconds.observe(time.perf_counter() - started)
                 self._lone = None

@@ -124,8 +124,13 @@ class _Intake(msgspec.Struct):
         self._finish_one()
 
     def _hand_over(self, name: str) -> None:
+        def on_done(task: asyncio.Task[None]) -> None:
+            if task.cancelled():
+                self._fail(name, errors.stopping())
+            self._finish_one()
+
         self.unfinished += 1
-        self.hub.spawn(self._in_turn(name)).add_done_callback(self._finish_one)
+        self.hub.spawn(self._in_turn(name)).add_done_callback(on_done)
 
     async def _in_turn(self, name: str) -> None:
         outcomes = self.outcomes[name]
@@ -183,7 +188,7 @@ class _Intake(msgspec.Struct):
         outcomes = self.outcomes[name]
         outcomes += [error] * (len(self.messages[name]) - len(outcomes))
 
-    def _finish_one(self, _: object = None) -> None:
+    def _finish_one(self) -> None:
         self.unfinished -= 1
         if not self.unfinished:
             self.on_done(self.outcomes)

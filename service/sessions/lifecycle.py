@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 import time
+from collections.abc import Callable
 from typing import Any
 
 from kafcore import Config, Stream
@@ -17,6 +18,8 @@ from service.sessions.session import Session
 from service.sessions.views import View, describe_loaded, describe_stored, describe_tag
 from service.store.interface import Kept
 from service.store.packing import Damage
+
+Reserve = Callable[[int], None]  # is told the bytes of a model that is to be copied, and may refuse
 
 BEFORE_RESTORE = "before-restore"
 _MOST_DISPLACED = 10  # states that restores have put aside, the latest included
@@ -143,9 +146,9 @@ async def delete(hub: Hub, name: str) -> None:
     await hub.perform(name, action, needs_stream=False, replaces=True)
 
 
-async def snapshot(hub: Hub, name: str) -> dict[str, Any]:
+async def snapshot(hub: Hub, name: str, reserve: Reserve) -> dict[str, Any]:
     async def action(session: Session) -> dict[str, Any]:
-        stream = session.stream
+        reserve((stream := session.stream).nbytes)
         return await hub.in_thread(lambda: stream.snapshot(arrays=True))
 
     return await hub.perform(name, action)
@@ -181,11 +184,13 @@ async def discard(hub: Hub, name: str, tag: str) -> None:
     await hub.perform(name, action, needs_stream=False)
 
 
-async def kept_stream(hub: Hub, name: str, tag: str) -> Stream:
+async def kept_stream(hub: Hub, name: str, tag: str, reserve: Reserve | None = None) -> Stream:
     kept = await asyncio.to_thread(hub.store.kept, name, tag)
     if kept is None:
         exists = await asyncio.to_thread(hub.store.summary, name)
         raise _no_tag(name, tag) if exists else errors.no_session(name)
+    if reserve:
+        reserve(len(kept.snapshot))
     try:
         return await hub.in_thread(thaw, kept.snapshot)
     except Damage as damage:

@@ -22,7 +22,7 @@ from service.wire.replies import plain_column, reply_columns
 View = dict[str, Any]
 
 
-@functools.lru_cache(1024)
+@functools.lru_cache(128)
 def _stored_config(text: str) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The config and its columns. A fleet's sessions share a few."""
     config = Config.parse(orjson.loads(text))
