@@ -13,7 +13,7 @@ import numpy.typing as npt
 
 from kafclient.results import Array
 
-_BLOCK_CELLS = 2**15
+_BLOCK_BYTES = 2**19
 
 
 class Rows(NamedTuple):
@@ -97,7 +97,7 @@ class Spool:
                 " GROUP BY sensor, t, numbers, line * ? ORDER BY sensor, t, min(line) * ?",
                 [keeps_repeats, -1 if self._falls > self._rises else 1],
             )
-            size = 1 + _BLOCK_CELLS // rows.values.shape[1]
+            size = 1 + _BLOCK_BYTES * self.count // self._file.tell()
             for sensor, own in itertools.groupby(found, operator.itemgetter(0)):
                 while block := list(itertools.islice(own, size)):
                     _, times, numbers, lines, text = zip(*block, strict=True)
