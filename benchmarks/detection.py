@@ -18,7 +18,7 @@ import click
 import numpy as np
 import pandas as pd
 
-from benchmarks.detection_cases import NOISES, Series, drifts, faults
+from benchmarks.detection_cases import NOISES, Series, drifts, error_codes, faults
 from kafcore import Stream
 from kafcore.stream.alarms import baseline, features, lulls, unusual
 
@@ -126,17 +126,21 @@ def noise(algorithm: str, folder: Path | None) -> Iterator[tuple[str, object]]:
 
 
 def parts(algorithm: str, folder: Path | None) -> Iterator[tuple[str, object]]:
-    """With `nlms`, which is quick: only the error view depends on the filter."""
+    """With `nlms`, which is quick: the filter makes next to no difference."""
     (nab, skab), made_up, floor = read(folder), faults(), unusual._floor
 
     def without(unwanted: str) -> Callable[[str, int], float]:
         return lambda signal, span: 1e9 if signal == unwanted else floor(signal, span)
 
     changes = {name: (unusual, "_floor", without(name)) for name in ("nothing", *unusual.SPANS)}
+    del changes["faults"]  # which only auto finds
     for name, change in (changes | {"lulls": (lulls.Lull, "bursts", -1e18)}).items():
         with patch.object(*change, create=True):
             scores = [nab_score("nlms", each) for each in (nab, made_up) if each]
         yield f"unusual without {name}", "NAB " * bool(nab) + "; made-up ".join(scores)
+    for name in "nothing", "faults":
+        with patch.object(unusual, "_floor", without(name)):
+            yield f"error codes in auto, without {name}", nab_score("auto", [error_codes()])
     for name, change in ({"nothing": None} | DEPARTURE_PARTS).items():
         with patch.object(*change) if change else nullcontext():
             scores = [skab_score("nlms", skab)] if skab else []

@@ -61,6 +61,13 @@ def faults() -> list[Series]:
     return cases
 
 
+def error_codes() -> Series:
+    """A sensor that has always sent the odd error code begins to send many."""
+    d = 20 + np.random.default_rng(0).normal(size=ROWS)
+    d[50::100] = d[51::100] = d[3000:3100:2] = -9999
+    return Series(d, windows=[(2850, 3150)])
+
+
 def drifts() -> dict[str, tuple[Series, int]]:
     """A drift of ten times the noise over the last 1,000 rows of each, and its baseline."""
     rng, row = np.random.default_rng(0), np.arange(6000)

@@ -200,3 +200,14 @@ def test_sensitivity_scales_the_score():
     plain, keen = watch(d), watch(d, {"sensitivity": 2})
     rows = slice(beginnings(keen)[0] + 1)
     assert np.allclose(keen.score[rows], 2 * plain.score[rows]) and not plain.alarm.any()
+
+
+def test_error_codes_alarm_when_they_start_and_hide_no_later_fault():
+    d = 20 + noise(8000)
+    d[4000:] += 8 * (np.arange(4000) >= 3000)
+    for start in range(1000, 6000, 200):
+        d[start : start + 3] = -9999
+    result = Stream({"alarm": True}).run(d=d)
+    began = beginnings(result)
+    assert began[0] == 1000 and not result.alarm[3000:7000].any() and result.alarm[7000:7020].any()
+    assert not Stream({"alarm": HELD}).run(d=d).alarm[:7000].any()
