@@ -20,8 +20,8 @@ router = APIRouter(tags=["line protocol"], responses=schemas.ERRORS)
 
 # Clients choose their dialect by these.
 _VERSION = {"X-Influxdb-Build": "OSS", "X-Influxdb-Version": "v2.7.0"}
-_EXAMPLE = "room,name=kitchen temp=21.5,humidity=48i"
-_LINES = {"text/plain": {"schema": {"type": "string"}, "example": _EXAMPLE}}
+_EXAMPLE = {"example": {"value": "pump,name=kitchen temp=21.5,humidity=48i"}}
+_LINES = {"text/plain": {"schema": {"type": "string"}, "examples": _EXAMPLE}}
 _Unused = Annotated[str, Query(description="Accepted, and not used.")]
 
 

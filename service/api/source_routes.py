@@ -52,7 +52,11 @@ class SourceList(BaseModel):
 
 def _body(schema: dict[str, Any], example: Any) -> dict[str, Any]:
     return {
-        "requestBody": {"content": {"application/json": {"schema": schema, "example": example}}}
+        "requestBody": {
+            "content": {
+                "application/json": {"schema": schema, "examples": {"example": {"value": example}}}
+            }
+        }
     }
 
 
