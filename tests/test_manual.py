@@ -26,11 +26,12 @@ def test_readme_examples(start_server):
         output = subprocess.check_output([*command, code], text=True).splitlines()
         assert set(re.findall(r"^# (\{.*)", code, re.MULTILINE)) <= set(output)
         outputs.append([json.loads(line) for line in output])
-    _, over_socket, series = outputs
+    _, over_socket, series, devices = outputs
     assert over_socket[-1]["step"] == 101
     assert abs(over_socket[-1]["e"]) < 0.001
-    assert {"next", "lower", "upper", "outlier"} <= series[1].keys()
-    assert series[2]["y"] == pytest.approx([22] * 3, abs=1)
+    assert series[2]["y"] == [series[1]["next"]] * 3 == [21.5] * 3
+    assert {"lower", "upper"} <= series[2].keys()
+    assert devices[1]["ENERGY.Power"]["alarm"] is False
 
 
 def settings_table():

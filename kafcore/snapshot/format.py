@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kafcore.errors import InvalidConfig, InvalidSnapshot
 from kafcore.stream.config import Config
 from kafcore.stream.engine import Engine
-from kafcore.stream.labels import Pending, pending_limit
+from kafcore.stream.labels import MOST_PENDING, Pending
 
 FORMAT = 2
 _LARGEST_COUNT = 2**52
@@ -84,7 +84,7 @@ def _read_pending(snapshot: Mapping[str, Any], engine: Engine, pending: Pending)
     ids = entry(snapshot, "pending", "ids")
     if not isinstance(ids, list) or not all(isinstance(id, str) for id in ids):
         raise InvalidSnapshot("the snapshot's pending.ids must be a list of text")
-    if len(set(ids)) != len(ids) or len(ids) > pending_limit(engine):
+    if len(set(ids)) != len(ids) or len(ids) > MOST_PENDING:
         raise InvalidSnapshot("the snapshot's pending.ids are repeated or too many")
     rows = array(snapshot, "pending", "rows", np.full((len(ids), len(engine.state.memo)), np.nan))
     slots = rows[:, -1]

@@ -130,10 +130,10 @@ class Config(BaseModel):
         name, alarm = given.get("algorithm", "auto"), given.get("alarm")
         if not isinstance(name, str) or name not in ALGORITHMS:
             raise InvalidConfig(unknown("algorithm", name, ALGORITHMS))
-        params = _validate(ALGORITHMS[name], given.get("params", {}), "params.")
+        params = validate(ALGORITHMS[name], given.get("params", {}), "params.")
         if alarm is not None and alarm is not False:
-            alarm = _validate(Alarm, {} if alarm is True else alarm, "alarm.")
-        config = _validate(cls, {**given, "params": params, "alarm": alarm or None})
+            alarm = validate(Alarm, {} if alarm is True else alarm, "alarm.")
+        config = validate(cls, {**given, "params": params, "alarm": alarm or None})
         if config.inputs is not None:
             config._check_inputs()
         return config
@@ -238,7 +238,8 @@ def _plain(value: Any) -> Any:
     return list(value) if isinstance(value, tuple | range) else value
 
 
-def _validate(model: type[Parsed], given: Any, prefix: str = "") -> Parsed:
+def validate(model: type[Parsed], given: Any, prefix: str = "") -> Parsed:
+    """`given` as a `model`, or plain words for its first fault."""
     if not isinstance(given, Mapping):
         raise InvalidConfig(f"{prefix.rstrip('.')} must be an object")
     for key in given:

@@ -11,7 +11,7 @@ from kafcore.stream.layout import TARGET
 from kafcore.stream.rows import is_label
 
 MOST_PENDING = 10_000
-MOST_PENDING_NUMBERS = 2**21
+_MOST_NUMBERS = 2**21
 LONGEST_ID = 256
 
 _Entry = tuple[int, Array]  # a memo, after its place in the order of arrival
@@ -58,9 +58,5 @@ class Pending:
         engine.run(mode, row, out, times, first=number)
         if math.isnan(row[0, TARGET]):
             self.add(id, engine.state.memo)
-        if len(self.memos) > pending_limit(engine):
-            self._gone.append(self.memos.popitem(last=False))
-
-
-def pending_limit(engine: Engine) -> int:
-    return min(MOST_PENDING, MOST_PENDING_NUMBERS // (len(engine.state.raw) + 2))
+            if len(self.memos) > min(MOST_PENDING, _MOST_NUMBERS // len(engine.state.memo)):
+                self._gone.append(self.memos.popitem(last=False))

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, Discriminator, Field, Tag
 
 from kafcore import Config
 from kafcore.errors import InvalidConfig
-from kafcore.stream.config import _validate as validate
+from kafcore.stream.config import validate
 
 REPLY_TOPIC = "kafserve/"
 

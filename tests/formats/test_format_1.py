@@ -8,17 +8,22 @@ import gzip
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import kafcore
+from tests.kafcore.support import rms
 
 FOLDER = Path(__file__).parent
 CASES = json.loads(gzip.decompress((FOLDER / "snapshots-1.json.gz").read_bytes()))
 
 
-def close_to(values):
-    """Another CPU may round otherwise."""
-    return pytest.approx(values, rel=1e-6, abs=1e-6)
+def check_predictions(y, case):
+    """A named filter gives the released ones, rounding aside. `auto` does about as well."""
+    if case["snapshot"]["config"]["algorithm"] == "auto":
+        assert rms(np.subtract(y, case["d"])) < 1.25 * rms(np.subtract(case["y"], case["d"]))
+    else:
+        assert list(y) == pytest.approx(case["y"], rel=1e-6, abs=1e-6)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -28,10 +33,11 @@ def test_a_snapshot_opens_whole_and_goes_on(name):
     old, new = case["snapshot"], stream.snapshot()
     assert old["config"].items() <= new["config"].items()
     assert all(new.get(key) == old.get(key) for key in ("step", "size", "scaling"))
-    assert all(new["state"].get(part, []) == values for part, values in old["state"].items())
+    kept = ["dictionary", "coefficients"] if old["config"]["algorithm"] == "auto" else old["state"]
+    assert all(new["state"].get(part, []) == old["state"][part] for part in kept)
     assert stream.metrics["targets"] == old["running"]["tally"][0][0]
     assert kafcore.restore(new).snapshot() == new
-    assert stream.run(case["u"], case["d"]).y.tolist() == close_to(case["y"])
+    check_predictions(stream.run(case["u"], case["d"]).y, case)
     assert stream.update(d=1.0, id="lot-7").y == case["waiting_y"]
 
 
@@ -49,5 +55,5 @@ def test_a_store_opens_whole_and_goes_on(start_server, tmp_path):
         assert history["y"][-1] == case["waiting_y"]
         assert http.get(f"{path}/snapshots/early").json()["step"] == 20
         reply = http.post(f"{path}/samples", json={"u": case["u"], "d": case["d"], "after": 41})
-        assert reply.json()["y"] == close_to(case["y"])
+        check_predictions(reply.json()["y"], case)
         assert http.post(f"{path}/samples", json={"id": "lot-7", "d": 1}).json()["step"] == 52

@@ -72,7 +72,7 @@ def test_junk_anywhere(algorithm, standardize):
         (lambda s: s["features"].update(held=[1e200] * 3), "features .* out of range"),
         (lambda s: s.pop("scaling"), "lacks scaling"),
         (lambda s: s["scaling"].update(variance=[-1.0] * 6), "scaling .* out of range"),
-        (lambda s: s["intervals"].update(levels=[-1.0] * 5), "out of range"),
+        (lambda s: s["intervals"].update(spread=[-1.0] * 2), "out of range"),
         (lambda s: s["clock"].update(slot=[0.5]), "clock .* out of range"),
         (lambda s: s.update(step=2**53), "step must be a whole number"),
         (lambda s: s["pending"].update(ids=[1]), "list of text"),
