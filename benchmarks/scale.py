@@ -210,6 +210,11 @@ def neighbours(server: Server) -> None:
     beside("`krlst` of 2,350, with a checkpoint", lambda: one_by_one("tracker", rows[2400:3450]))
     beside("its snapshot's download", lambda: file.write_bytes(call("GET", "tracker/snapshot")))
     beside("its snapshot's upload", lambda: call("PUT", "copy/snapshot", file.read_bytes()))
+    beside("its deletion", lambda: call("DELETE", "tracker"))
+    put(server, "loud", CONFIGS["klms_rfn"], rows)
+    batch = load.as_binary(load.samples(340_000))
+    request = load.request("/v1/sessions/loud/samples", batch, "application/octet-stream")
+    beside("binary batches of 16 MB", lambda: load.post(server.port, [[request]], 2))
 
 
 def first_start(server: Server) -> None:

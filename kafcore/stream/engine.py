@@ -10,7 +10,7 @@ from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.blocks import ROWS, Work
 from kafcore.compiled.jit import entry_point
 from kafcore.compiled.plan import Layout, Plan
-from kafcore.compiled.records import as_table, unknown_records
+from kafcore.compiled.records import as_table, by_field, unknown_records
 from kafcore.errors import Diverged, InvalidSample
 from kafcore.filters.auto.ensemble import Ensemble
 from kafcore.filters.base import LARGEST_SAMPLE, Algorithm
@@ -96,6 +96,13 @@ class Engine:
         (self.state, self.alarms), self._memory, self._arrays = gathered((state, alarms))
         self.plan = Plan(self.state)
         self._detector = Detector(self.alarms) if self.alarms else None
+        # The service reads these after every message, and the way down to them misses the cache.
+        self.size, self.tally = self.state.model.size, self.state.metrics.tally
+        self.latest_t = by_field(self.state.clock.position)["latest"]
+
+    @property
+    def is_warm(self) -> bool:
+        return self._code is not None
 
     def compile(self) -> _Code:
         layout = self.plan.layout

@@ -15,7 +15,6 @@ from kafcore.forecast import Forecast, cycles, forecast
 from kafcore.stream import clock, loop
 from kafcore.stream.config import Config
 from kafcore.stream.engine import NO_TIMES, Engine
-from kafcore.stream.features import MOST_BRIDGED
 from kafcore.stream.labels import Pending
 from kafcore.stream.layout import IS_SENT, TIME
 from kafcore.stream.metrics import TALLY_SHAPE, summarize
@@ -30,7 +29,10 @@ from kafcore.stream.rows import (
     one_row,
     require_times,
 )
+from kafcore.stream.scaling import in_data_units
 from kafcore.stream.times import second
+
+_FLOAT64 = np.dtype(np.float64)
 
 Pace = Callable[[], int]  # how many rows to run before asking again; it may raise to undo them all
 
@@ -58,6 +60,9 @@ class Stream:
         # `update` reuses these, as making arrays would cost more than most filters' step.
         self._row, self._out = Row.create(config.input_count or 0), np.empty((1, len(self.columns)))
         self._is_plain = engine is not None and not (config.every or config.categories)
+        self._has_clock = bool(config.every)
+        # Bridging comes before the step that may diverge, which `auto`'s never does.
+        self._may_fail_midway = self._has_clock and config.algorithm != "auto"
 
     def update(
         self, u: Any = None, d: Any = None, *, id: str | None = None, t: Any = None
@@ -103,9 +108,10 @@ class Stream:
 
         self._check(engine, rows)
         out = np.empty((count, len(self.columns)))
-        times = _times(batch) if batch.t is not None or self.config.every else NO_TIMES
-        if count == 1 and self._is_plain and batch.ids is None and times is NO_TIMES:
-            engine.run(self._mode, rows, out)  # a row that fails changes nothing
+        times = _times(batch) if batch.t is not None or self._has_clock else NO_TIMES
+        is_finding = self._finds_every and batch.t is not None
+        if count == 1 and batch.ids is None and not (self._may_fail_midway or is_finding):
+            engine.run(self._mode, rows, out, times)  # a row that fails changes nothing
         else:
             savepoints = engine.savepoint(), self._pending.savepoint()
             try:
@@ -115,7 +121,7 @@ class Stream:
                     go_back()
                 raise
         self.step += count
-        if self._finds_every and (every := float(engine.state.clock.every[0])):
+        if is_finding and (every := float(engine.state.clock.every[0])):
             settled = self.config.model_copy(update={"every": every})
             self._adopt(settled, self.step, engine, self._pending)
         return out
@@ -146,22 +152,12 @@ class Stream:
             raise InvalidSample("u is missing; to send bare values, create the session with lags")
         return Config.parse(self.config.model_dump() | {"inputs": inputs})
 
-    def turns(self, batch: Batch) -> int:
-        """The most predictions that `batch` can take: its rows, and empty slots to bridge."""
-        count = len(batch.rows)
-        if not self.config.every:
-            is_finding = self.config.algorithm == "auto" and not self.config.input_count
-            return count * (1 + MOST_BRIDGED * (is_finding and batch.t is not None))
-        times = np.concatenate([[self.latest_t or math.nan], _times(batch)[:, TIME]])
-        slots = np.nan_to_num(np.diff(times)) / self.config.every
-        return count + int(np.clip(slots, 0, MOST_BRIDGED).sum())
-
     @staticmethod
     def _check(engine: Engine, rows: Array) -> None:
         given, expected = rows.shape[1] - 1, engine.inputs
         if given != expected:
             raise DimensionMismatch(f"u has {given} values; this session takes {expected}")
-        if rows.dtype != np.float64 or not rows.flags.c_contiguous:
+        if rows.dtype != _FLOAT64 or not rows.flags.c_contiguous:
             raise InvalidSample("a batch's rows must be a C-contiguous array of float64")
 
     def predict(self, u: Any = None) -> Any:
@@ -239,6 +235,11 @@ class Stream:
         (self._engine or Engine(self.config.model_copy(update=bare))).compile()
 
     @property
+    def is_warm(self) -> bool:
+        """Whether the next sample is sure to find its machine code loaded."""
+        return self._engine is not None and self._engine.is_warm
+
+    @property
     def alarm(self) -> str | None:
         """The kind of the active alarm."""
         alarms = self._engine and self._engine.alarms
@@ -247,7 +248,7 @@ class Stream:
     @property
     def latest_t(self) -> float | None:
         """The time of the latest reading that had one."""
-        latest = self._engine.state.clock.position.item(0)[1] if self._engine else math.nan
+        latest = self._engine.latest_t.item() if self._engine else math.nan
         return None if math.isnan(latest) else latest
 
     def has_passed(self, t: float) -> bool:
@@ -271,12 +272,29 @@ class Stream:
     @property
     def size(self) -> int:
         """The number of centres."""
-        return 0 if self._engine is None else int(self._engine.state.model.size.item())
+        return 0 if self._engine is None else int(self._engine.size.item())
+
+    @property
+    def dictionary(self) -> Array:
+        """The centres, one to a row, in the units of the data. A read-only copy."""
+        return self._expansion()[0]
+
+    @property
+    def coefficients(self) -> Array:
+        """Those of the centres, or a linear filter's and its intercept. A read-only copy."""
+        return self._expansion()[1]
+
+    def _expansion(self) -> tuple[Array, Array]:
+        with self._lock:
+            if self._engine is None:
+                return np.empty((0, 0)), np.empty(0)
+            state = self._engine.state
+            return in_data_units(state.scaler, state.model, self.config.params.is_linear)
 
     @property
     def tally(self) -> Array:
         """The sums behind `metrics`."""
-        return np.zeros(TALLY_SHAPE) if self._engine is None else self._engine.state.metrics.tally
+        return np.zeros(TALLY_SHAPE) if self._engine is None else self._engine.tally
 
     @property
     def metrics(self) -> dict[str, float | None]:
@@ -321,6 +339,8 @@ def _times(batch: Batch) -> Array:
     times = np.empty((len(batch.rows), 2))
     if batch.t is None:
         times[:, TIME], times[:, IS_SENT] = batch.arrival, False
+    elif len(times) == 1 and not math.isnan(t := batch.t.item()):
+        times[0, TIME], times[0, IS_SENT] = t, 1.0
     else:
         times[:, IS_SENT] = is_sent = ~np.isnan(batch.t)
         times[:, TIME] = np.where(is_sent, batch.t, batch.arrival)

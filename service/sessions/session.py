@@ -149,8 +149,9 @@ class Session:
         if self.cost(rows) < self.quick_work:
             return function()
         await self.backend.compile(self.stream)
+        result = await self.backend.in_thread(function)
         self._estimate_work()
-        return await self.backend.in_thread(function)
+        return result
 
     async def pack(self, stream: Stream) -> bytes:
         if _packing_work(stream.nbytes) <= QUICK_WORK:
@@ -264,8 +265,7 @@ class Session:
         self._row_work = (params.footprint(width) + _ROW_OVERHEAD) * (
             _BRIDGING if config.every else 1
         )
-        is_known = config.inputs is not None and config.algorithm in self.backend.compiled
-        self.quick_work = QUICK_WORK - params.worst_step(width) if is_known else 0
+        self.quick_work = QUICK_WORK - params.worst_step(width) if self.stream.is_warm else 0
 
     def _weigh(self) -> None:
         stream = self.stream

@@ -13,6 +13,7 @@ import httpx
 from tqdm import tqdm
 from websockets.exceptions import ConnectionClosed, InvalidMessage
 
+from service.wire.binary import binary_columns
 from tests.servers import Server
 from tests.service.support import FORMATS, QKLMS, Session, Twin, database, decode, encode, samples
 
@@ -47,7 +48,7 @@ class Sensor:
             form = self.random.choice(FORMATS)
             count = 1 if form == "single" else self.random.randint(1, MOST_ROWS)
             rows = samples(count, seed=self.random.getrandbits(32))
-            self.unanswered.append((form, rows, self.twin.step, self.twin.reply(rows)))
+            self.unanswered.append((form, rows, self.twin.step, self.twin.reply(rows, form=form)))
         return self.unanswered[place][:3]
 
     def _over_http(self):
@@ -61,7 +62,9 @@ class Sensor:
                 socket.send(encode(*self._message(place)))
             while True:
                 socket.send(encode(*self._message(PIPELINE - 1)))
-                yield decode(self.unanswered[0][0], socket.recv(120))
+                yield decode(
+                    self.unanswered[0][0], socket.recv(120), binary_columns(self.twin.columns)
+                )
 
     def finish(self):
         for form, rows, after, expected in self.unanswered:

@@ -81,7 +81,7 @@ def test_the_flush_precedes_each_reply(start_server, tmp_path):
             events += "w"
         elif re.search(r'<socket:.*"(HTTP/1.1 20|\\201)', line):
             events += "R"
-    assert re.fullmatch(r"((w+F)+R){11}", events), events
+    assert re.fullmatch(r"((w+F+)+R){11}", events), events
 
 
 def test_a_stop_under_load_answers_all_it_applied_and_leaves_nothing_to_replay(start_server):

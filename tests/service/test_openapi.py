@@ -29,8 +29,8 @@ def test_every_body_has_an_example_and_every_route_a_description(server):
     for operation in (each for methods in paths.values() for each in methods.values()):
         assert operation["description"]
         if body := operation.get("requestBody"):
-            content = body["content"]["application/json"]
-            assert content.get("examples") or content["schema"]["examples"]
+            content = next(iter(body["content"].values()))
+            assert {"example", "examples"} & (content.keys() | content["schema"].keys())
 
 
 def test_schemathesis_finds_no_fault(start_server, tmp_path):

@@ -48,7 +48,7 @@ class Model(RuleBasedStateMachine):
         step = self.twin.step
         rows = samples(count, seed=step)
         rows[1::4, -1] = np.nan
-        reply = self.twin.reply(rows)
+        reply = self.twin.reply(rows, form=way[1])
         assert self.session.send(rows, step if has_after else None, way) == reply
         self.journal = [sent for sent in self.journal if sent[2]["step"] > reply["step"] - 10_000]
         self.journal.append((rows, step, reply))
@@ -57,7 +57,11 @@ class Model(RuleBasedStateMachine):
     @rule(way=ways, choice=st.integers(0, 99))
     def retry(self, way, choice):
         rows, after, reply = self.journal[choice % len(self.journal)]
-        assert self.session.send(rows, after, way) == reply
+        again = self.session.send(rows, after, way)
+        # Only JSON has every column.
+        assert all(
+            again[key] == reply[key] for key in {"step", "y", "e"} | again.keys() & reply.keys()
+        )
 
     @rule(way=ways, offset=st.sampled_from([-1, 1]))
     def send_out_of_turn(self, way, offset):
@@ -83,7 +87,10 @@ class Model(RuleBasedStateMachine):
             self.session.call("PUT", "/snapshot?replace=true", snapshot)
         else:
             self.session.call("POST", f"/snapshots/{tag}/restore")
+        switches = self.twin.config.model_dump(include={"learning", "durable"})
         self.begin(Twin.restore(snapshot))
+        if not by_upload:
+            self.twin.configure(switches)
 
     @rule(cleanly=st.booleans())
     def restart(self, cleanly):
