@@ -128,6 +128,35 @@ def test_the_reference_takes_the_key_and_calls_the_service(locked, name, visit):
     expect(route).to_contain_text(name)
 
 
+def test_the_references_examples_work_as_the_page_fills_them_in(start_server, visit):
+    page = visit(f"{start_server().url}/docs")
+
+    def try_out(method, path, example=None, kind=None, name=None):
+        route = page.locator(f'api-request[method="{method}"][path="{path}"]')
+        if name:
+            route.locator("input[data-pname=name]").fill(name)
+        if kind:
+            route.get_by_label("request body media type").select_option(kind)
+        if example:
+            route.get_by_label("request body examples").select_option(label=example)
+        with page.expect_response(lambda reply: reply.request.method == method.upper()) as called:
+            route.get_by_role("button", name="TRY").click()
+        assert called.value.ok, (path, example, called.value.text())
+
+    session = "/v1/sessions/{name}"
+    try_out("put", session)
+    try_out("put", session, "series", name="boiler")
+    for example in "single", "columns", "array", "named":
+        try_out("post", f"{session}/samples", example)
+    try_out("post", f"{session}/samples", kind="application/x-ndjson")
+    for path in "/v1/samples", f"{session}/predict", f"{session}/forecast":
+        try_out("post", path)
+    try_out("get", f"{session}/forecast")
+    try_out("put", "/v1/sources/{name}")
+    for path in "/v1/sources/{name}/{device}", "/api/v2/write":
+        try_out("post", path)
+
+
 def test_the_browser_example_learns_its_wave(locked, examples, visit):
     page = visit(f"{examples}/browser.html", may_call=[locked.url])
     page.get_by_label("Service").fill(locked.url)

@@ -25,7 +25,7 @@ def test_an_alarm_is_seen_opened_and_accepted(start_server, visit):
     expect(page).to_have_title("(1) kafserve")
     expect(page.locator("#sessions")).to_contain_text("departure alarm")
     [alarm] = alarms(server)
-    expect(active).to_contain_text(alarm["text"], ignore_case=True)
+    expect(active).to_contain_text(alarm["text"])
 
     active.get_by_role("link").click()
     began = alarm["began"]["step"]
@@ -36,6 +36,9 @@ def test_an_alarm_is_seen_opened_and_accepted(start_server, visit):
     assert shade.evaluate("({ style }) => [style.left, style.width]") == ["50%", "50%"]
     point_at(page, 0.75)
     expect(legend(page, "Note")).to_contain_text("departure alarm")
+    button(page, "Resume").click()
+    page.locator("#own-active-alarms a").click()
+    expect(page.locator("#link")).to_have_text("Frozen")
 
     page.get_by_role("link", name=re.compile("^Alarms")).click()
     button(active, "Accept as normal: pump").click()
@@ -46,6 +49,7 @@ def test_an_alarm_is_seen_opened_and_accepted(start_server, visit):
 
     server.kill()
     expect(verdict).to_have_text("Alarms unknown")
+    expect(page).to_have_title("(?) kafserve")
 
 
 def test_an_alarm_from_before_a_rollback_is_not_shown_on_the_new_steps(server, name, visit):

@@ -28,26 +28,34 @@ function showBanner(text) {
   setText(byId("banner"), text);
 }
 
-/** The number of active alarms shows on every view, and on the browser's tab. */
-function showAlarmCount(total) {
-  setText(byId("alarm-count"), total ? count(total) : "");
-  const title = address.name ? `${address.name} · kafserve` : "kafserve";
-  document.title = total ? `(${count(total)}) ${title}` : title;
+/** Read the active alarms. Their number shows on every view, and on the browser's tab. */
+async function countAlarms() {
+  let number = "?";
+  try {
+    const active = await readAlarms({ active: true, limit: MOST_ACTIVE });
+    number = active.total ? count(active.total) : "";
+    return active;
+  } finally {
+    setText(byId("alarm-count"), number);
+    const title = address.name ? `${address.name} · kafserve` : "kafserve";
+    document.title = number ? `(${number}) ${title}` : title;
+  }
 }
 
+const readDelay = () =>
+  read("health/ready").then(
+    () => "",
+    (error) => `${explain(error)}…`,
+  );
+
+/** Resolves to what still delays the service's start, if anything. */
 async function refreshFleet() {
-  const active = await readAlarms({ active: true, limit: MOST_ACTIVE });
-  showAlarmCount(active.total);
+  const active = await countAlarms();
   const listing = await list.refresh(active.alarms);
   if (listing?.error) throw listing.error;
   if (address.view === "sources") await showSources();
   else if (address.view !== "session" && listing) await showOverview(active, listing.value.total);
-  return isReady
-    ? ""
-    : read("health/ready").then(
-        () => "",
-        (error) => `${explain(error)}…`,
-      );
+  return isReady ? "" : readDelay();
 }
 
 async function refreshAndReport() {
@@ -60,7 +68,7 @@ async function refreshAndReport() {
   showBanner(delay ?? (error.code === "unauthorized" ? "" : `${explain(error)}. Trying again…`));
 }
 
-const refreshSession = async () => address.name !== null && page.refresh();
+const refreshSession = async () => address.name !== null && !document.hidden && page.refresh();
 const refresh = () => Promise.all([refreshAndReport(), refreshSession()]);
 
 function followAddress() {
@@ -79,5 +87,6 @@ addEventListener("hashchange", () => {
   refresh();
 });
 actions.addEventListener("change", refresh);
-repeat(REFRESH_MS, refreshAndReport);
+// A tab in the background only keeps its title true.
+repeat(REFRESH_MS, () => (document.hidden ? countAlarms().catch(() => {}) : refreshAndReport()));
 repeat(REFRESH_MS, refreshSession);

@@ -1,5 +1,6 @@
 // A session's charts: which steps they show, and whether those are live.
 
+import { leaveMoment } from "../lib/address.js";
 import { byId, paced, setText } from "../lib/dom.js";
 import { count, plural } from "../lib/numbers.js";
 import * as designs from "./designs.js";
@@ -9,6 +10,8 @@ import { timeline } from "./timeline.js";
 import { watch } from "./watch.js";
 
 const AROUND = 100; // steps on each side of a moment that is opened
+const GONE = "The history no longer holds that moment, so these are the latest steps.";
+const DISORDER = "Drawn by step, as these times are out of order or very far apart.";
 
 export class Charts {
   #plots = Object.entries(designs).map(([name, design]) => [
@@ -74,13 +77,13 @@ export class Charts {
 
   #open({ step, t }) {
     const { rows, lastStep } = this.#following.trace;
-    const isOfAnotherHistory = Math.abs(rows.find((row) => row.step === step)?.t - t) > 0;
-    if (!(step >= rows[0]?.step && step <= lastStep) || isOfAnotherHistory)
-      return this.#resume(
-        "The history no longer holds that moment, so these are the latest steps.",
-      );
-    this.#following.openedStep = step;
-    this.#freeze([step - AROUND, step + AROUND]);
+    const row =
+      rows.find(({ labelStep }) => labelStep === step) ??
+      rows.findLast((each) => each.step <= step);
+    const isOfAnotherHistory = row?.step === step && Math.abs(row.t - t) > 0;
+    if (!row || step > lastStep || isOfAnotherHistory) return this.#resume(GONE);
+    this.#following.openedStep = row.step;
+    this.#freeze([row.step - AROUND, row.step + AROUND]);
   }
 
   #freeze(zoom = null) {
@@ -92,6 +95,7 @@ export class Charts {
   }
 
   #resume(notice) {
+    leaveMoment();
     Object.assign(this.#following, { frozen: null, openedStep: undefined, notice });
     this.#showState();
     this.#schedule();
@@ -132,8 +136,7 @@ export class Charts {
     const choice = zoom ? "zoomed" : String(this.#span);
     if (byId("span").value !== choice) byId("span").value = choice;
     const isDisorderly = trace.isTimed && !view.byTime && rows.length > 1;
-    const disorder = "Drawn by step, as these times are out of order or very far apart.";
-    setText(byId("chart-notice"), own.notice ?? (isDisorderly ? disorder : ""));
+    setText(byId("chart-notice"), own.notice ?? (isDisorderly ? DISORDER : ""));
     byId("size-card").hidden = !rows.some((row) => row.size);
     byId("score-card").hidden = !rows.some((row) => row.score != null);
     for (const [name, plot] of this.#plots) if (byId(`${name}-chart`).offsetParent) plot.draw(view);

@@ -23,3 +23,6 @@ export function readAddress() {
   const [step, t] = ["step", "t"].map((key) => parseFloat(new URLSearchParams(query).get(key)));
   return { view: "session", name: place, moment: step > 0 ? { step, t } : undefined };
 }
+
+/** Drop the moment from the address, so that a link to it can be followed again. */
+export const leaveMoment = () => history.replaceState(null, "", linkTo(readAddress().name));

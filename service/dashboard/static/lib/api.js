@@ -21,6 +21,10 @@ class ApiError extends Error {
   }
 }
 
+function unreachable() {
+  throw new ApiError({ code: "unreachable", message: "the service cannot be reached" });
+}
+
 let clockLead = 0;
 
 /** Unix seconds by the service's clock, which may differ from this machine's. */
@@ -42,12 +46,8 @@ const utf8 = (text) => String.fromCharCode(...new TextEncoder().encode(text));
 /** The response, if it is a success. Otherwise throws an ApiError. */
 export async function request(method, path, { body, signal, secret = key.get() } = {}) {
   const headers = secret ? { Authorization: `Bearer ${utf8(secret)}` } : {};
-  const unreachable = { code: "unreachable", message: "the service cannot be reached" };
-  const response = await fetch(path, { method, headers, body, signal, cache: "no-store" }).catch(
-    () => {
-      throw new ApiError(unreachable);
-    },
-  );
+  const options = { method, headers, body, signal, cache: "no-store" };
+  const response = await fetch(path, options).catch(unreachable);
   const lead = (Date.parse(response.headers.get("date")) - Date.now()) / 1000;
   clockLead = Math.abs(lead) > 5 ? lead : 0; // the header is only good to a second or two
   if (response.ok) return response;
@@ -55,13 +55,14 @@ export async function request(method, path, { body, signal, secret = key.get() }
     access.dispatchEvent(new Event("unauthorized"));
   // A proxy's error page is not JSON.
   const problem = await response.json().catch(() => ({}));
-  throw new ApiError(problem.error ?? unreachable);
+  if (!problem.error) unreachable();
+  throw new ApiError(problem.error);
 }
 
 export async function read(path, query) {
   const address = query ? `${path}?${new URLSearchParams(query)}` : path;
   const response = await request("GET", address, { signal: AbortSignal.timeout(PATIENCE_MS) });
-  return response.json();
+  return response.json().catch(unreachable);
 }
 
 /** Save a response as a file. A plain link could not carry the key. */

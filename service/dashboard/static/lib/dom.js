@@ -34,10 +34,10 @@ export function syncChildren(parent, items, keyOf, create, fill = () => {}) {
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** Run `task` again and again while the tab is in view, each run after the last has ended. */
+/** Run `task` again and again, each run after the last has ended. */
 export async function repeat(ms, task) {
   for (;;) {
-    if (!document.hidden) await task().catch(reportError);
+    await task().catch(reportError);
     await sleep(ms);
   }
 }
