@@ -30,37 +30,30 @@ async def read_body(hub: Hub, scope: Scope, receive: Receive, limit: int) -> byt
         raise ServiceError(415, "unreadable", "a body's Content-Encoding can only be gzip")
     if int(headers.get(b"content-length", 0)) > limit:
         raise too_large("the body", limit)
-    size, parts, is_open = 0, [], True
+    body, is_open = io.BytesIO(), True
+
+    def append(part: bytes) -> None:
+        if (size := body.tell() + len(part)) > limit:
+            raise too_large("the body", limit)
+        claim.hold(size)
+        body.write(part)
+
     while is_open:
         event = await receive()
         if event["type"] == "http.disconnect":
             raise ServiceError(400, "unreadable", "the connection closed before the body ended")
-        parts.append(event["body"])
-        size, is_open = size + len(event["body"]), event["more_body"]
-        if size > limit:
-            raise too_large("the body", limit)
-        claim.hold(size)
+        append(event["body"])
+        is_open = event["more_body"]
     if encoding != b"identity":
-        parts = await _inflated(hub, await _joined(hub, parts), claim, limit)
-    return await _joined(hub, parts)
-
-
-async def _joined(hub: Hub, parts: list[bytes]) -> bytes:
-    return b"".join(parts) if len(parts) < 16 else await hub.in_thread(b"".join, parts)
-
-
-async def _inflated(hub: Hub, packed: bytes, claim: Claim, limit: int) -> list[bytes]:
-    size, parts = 0, []
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
-            while part := await hub.in_thread(file.read, _INFLATED_AT_ONCE):
-                if (size := size + len(part)) > limit:
-                    raise too_large("the inflated body", limit)
-                parts.append(part)
-                claim.hold(len(packed) + size)
-    except (OSError, EOFError, zlib.error) as error:
-        raise ServiceError(400, "unreadable", f"the body is not valid gzip: {error}") from None
-    return parts
+        packed, body = body, io.BytesIO()
+        packed.seek(0)
+        try:
+            with gzip.GzipFile(fileobj=packed, mode="rb") as file:
+                while part := await hub.in_thread(file.read, _INFLATED_AT_ONCE):
+                    append(part)
+        except (OSError, EOFError, zlib.error) as error:
+            raise ServiceError(400, "unreadable", f"the body is not valid gzip: {error}") from None
+    return body.getvalue()
 
 
 def claim_of(scope: Scope) -> Claim:
