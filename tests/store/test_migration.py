@@ -1,8 +1,8 @@
-"""Stores of format 1 keep opening. Never regenerate the files `store-1-killed.*`.
+"""Stores of each released format keep opening. Never regenerate the files `store-*-killed.*`.
 
-The archive is a data folder that release 0.1 left when it was killed, with writes in its log and
-in its table `unfiled`. The SQL is the same store after `kafserve move`. The JSON has what that
-release was sent, and what it answered.
+An archive is a data folder that was left by a kill, with writes in its log and in its table
+`unfiled`. The SQL is the same store after `kafserve move`. The JSON has what that release was sent,
+and what it answered. tests/formats/freeze_store.py makes them.
 """
 
 import contextlib
@@ -19,12 +19,13 @@ import pytest
 from service.errors import StartError
 from service.settings import Settings
 from service.store import open_store, sqlite_file
+from service.store.schema import FORMAT
 from tests.cluster.parts import query
 from tests.servers import ROOT, Server
 from tests.service.support import Session, assert_refused, database
 
 FOLDER = ROOT / "tests/formats"
-SEEN = json.loads(gzip.decompress((FOLDER / "store-1-killed.json.gz").read_bytes()))
+FORMATS = sorted(int(file.name.split("-")[1]) for file in FOLDER.glob("store-*-killed.json.gz"))
 KILLED_MIDWAY = """
 import os, sys
 from service.settings import Settings
@@ -35,44 +36,52 @@ open_store(Settings(**{sys.argv[1]: sys.argv[2]}))
 """
 
 
-def old_folder(folder):
-    with tarfile.open(FOLDER / "store-1-killed.tar.gz") as archive:
+def unzipped(number, suffix):
+    return gzip.decompress((FOLDER / f"store-{number}-killed.{suffix}.gz").read_bytes())
+
+
+def old_folder(folder, number=1):
+    with tarfile.open(FOLDER / f"store-{number}-killed.tar.gz") as archive:
         folder.mkdir()
         for member in archive:
             (folder / member.name).write_bytes(archive.extractfile(member).read())
     return folder
 
 
-def old_database(url):
-    query(url, gzip.decompress((FOLDER / "store-1-killed.sql.gz").read_bytes()))
+def old_database(url, number=1):
+    query(url, unzipped(number, "sql"))
     return url
 
 
 @pytest.fixture(params=["data", "database"])
-def old_store(request, tmp_path):
-    """The setting that names a store of format 1."""
+def old_store(request, tmp_path, number):
+    """The setting that names a store of that format."""
     if request.param == "data":
-        return {"data": old_folder(tmp_path / "old")}
-    return {"database": old_database(request.getfixturevalue("postgres").new_database())}
+        return {"data": old_folder(tmp_path / "old", number)}
+    return {"database": old_database(request.getfixturevalue("postgres").new_database(), number)}
 
 
 def assert_holds(now, before):
     """Later releases may add keys."""
     for key, value in before.items():
-        assert_holds(now[key], value) if isinstance(value, dict) else None
-        assert isinstance(value, dict) or now[key] == value, key
+        if isinstance(value, dict):
+            assert_holds(now[key], value)
+        else:
+            assert now[key] == value, key
 
 
-def test_a_killed_store_opens_whole_after_a_killed_migration(old_store, tmp_path):
+@pytest.mark.parametrize("number", FORMATS)
+def test_a_killed_store_opens_whole_after_a_killed_migration(old_store, tmp_path, number):
+    sessions = json.loads(unzipped(number, "json"))
     ((setting, value),) = old_store.items()
     command = [sys.executable, "-c", KILLED_MIDWAY, setting, value]
-    assert subprocess.run(command, cwd=ROOT).returncode == 9
+    assert subprocess.run(command, cwd=ROOT).returncode == (9 if number < FORMAT else 0)
     with Server(tmp_path, **old_store) as server:
         listed = server.http.get("/v1/sessions").json()
-        assert listed["total"] == len(SEEN)
+        assert listed["total"] == len(sessions)
         for description in listed["sessions"]:
-            assert_holds(description, SEEN[description["name"]]["description"])
-        for name, seen in SEEN.items():
+            assert_holds(description, sessions[description["name"]]["description"])
+        for name, seen in sessions.items():
             session, history = Session(server, name), seen["history"]
             in_seconds = [t / 1000 if t > 1e11 else t for t in history["t"]]
             assert_holds(session.history(), history | {"t": in_seconds})
@@ -81,11 +90,18 @@ def test_a_killed_store_opens_whole_after_a_killed_migration(old_store, tmp_path
             for message, reply in seen["messages"]:
                 again = session.request("POST", "/samples", message)
                 assert (again.json(), again.headers["kafserve-repeat"]) == (reply, "true")
+            alarms = server.http.get(f"/v1/alarms?session={name}").json()["alarms"]
+            assert alarms == seen.get("alarms", [])
+            assert_holds(server.http.get("/v1/sources/plant").json(), seen.get("source", {}))
+            for kept in seen["snapshots"]["snapshots"]:
+                assert session.call("GET", f"/snapshots/{kept['tag']}")["step"] == kept["step"]
             state, before = session.snapshot()["state"], seen["snapshot"]["state"]
             assert state["coefficients"] == pytest.approx(before["coefficients"])
 
         banded = Session(server, "banded")
-        waiting = next(reply for sent, reply in SEEN["banded"]["messages"] if "lot-2" in str(sent))
+        waiting = next(
+            reply for sent, reply in sessions["banded"]["messages"] if "lot-2" in str(sent)
+        )
         assert banded.post({"id": "lot-2", "d": 1})["y"] == pytest.approx(waiting["y"])
         assert banded.call("POST", "/snapshots/early/restore")["step"] == 30
         assert "Traceback" not in server.log
@@ -114,8 +130,8 @@ def test_replicas_that_start_together_migrate_once_and_old_ones_cannot_write(pos
     with ThreadPoolExecutor(4) as pool:
         for store in pool.map(open_store, [Settings(database=url)] * 4):
             with contextlib.closing(store):
-                assert store.count() == len(store.listing("", 99, "")) == len(SEEN)
-    assert not query(url, "SELECT FROM pg_proc WHERE proname = 'commit_writes'")
+                assert store.count() == len(store.listing("", 99, "")) == 5
+    assert not query(url, "SELECT 1 FROM pg_proc WHERE proname = 'commit_writes'")
     # A call of it that was already under way always comes to this statement.
     with pytest.raises(psycopg.errors.DatatypeMismatch):
         query(url, "INSERT INTO kafserve.journal SELECT 'a', 0, 1, 1, ''::bytea WHERE false")
