@@ -60,7 +60,8 @@ class _Whole(_Library):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
-                function.linkage = llvm.Linkage.internal
+                # Not `internal`: that leaves a symbol, to which other code would then be linked.
+                function.linkage = llvm.Linkage.private
         # Lanes are vectors already, and unrolling their loops only costs time to compile.
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_unrolling = tuning.loop_interleaving = False

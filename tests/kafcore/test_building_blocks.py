@@ -172,3 +172,13 @@ def test_a_record_extends_its_first_member_and_an_int_default_truncates_nothing(
     code = entry_point(scaled_and_shifted, "Outer", first)
     assert first.layout == later.layout
     assert (code(first.address), code(later.address)) == (112, 100.625)
+
+
+def test_other_code_may_call_what_an_entry_point_calls():
+    def multiply(matrix, x, out):
+        matrices.multiply(matrix, x, out)
+
+    matrix, x, out = np.ones((72, 72)), np.ones(65), np.zeros(65)
+    entry_point(multiply, "test", matrix, x, out)(matrix, x, out)
+    numba.njit(multiply)(matrix, 2 * x, out)
+    assert (out == 130).all()
