@@ -1,12 +1,11 @@
 """What a store holds and does. Its methods block, and raise `StoreError` on any trouble."""
 
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
-if TYPE_CHECKING:
-    from service.store.alarm_log import AlarmLog
-    from service.store.source_table import SourceTable
+from service.store.alarm_log import AlarmLog
+from service.store.source_table import SourceTable
 
 KEPT_STEPS = 10_000  # of journal, for retries and history
 CHUNK_STEPS = 4096  # the most in one chunk, so that reading a few steps stays cheap
@@ -131,8 +130,8 @@ class Write(msgspec.Struct, array_like=True, gc=False):
 
 class Store(Protocol):
     shared: bool  # whether other processes write to it too
-    alarms: "AlarmLog"
-    sources: "SourceTable"
+    alarms: AlarmLog
+    sources: SourceTable
 
     def commit(self, writes: list[Write]) -> set[str]:
         """Apply the writes, one to a session, and flush. Returns the names of those that lost.
