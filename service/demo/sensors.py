@@ -54,7 +54,7 @@ def _temperature() -> Array:
     celsius = 18 + 4 * np.sin(turn) + 0.9 * np.sin(2 * turn + 1) + np.sin(day / 2)
     celsius += signals.gaussian_noise(_LENGTH, 0.2, seed=7)
     celsius[(day > 18.05) & (day < 18.35)] = np.nan
-    celsius[18 * _DAY + 38] = -127
+    celsius[(day > 17.97) & (day < 18.05)] = 0
     celsius -= 7 * np.exp(-(((day - 19.65) / 0.06) ** 4))
     return np.column_stack([celsius])
 
@@ -76,8 +76,8 @@ SENSORS = {
         period=0.2,
     ),
     "demo-temperature": Sensor(
-        "A greenhouse's temperature every half hour, with a daily cycle. In the last few days it "
-        "had an outage, a probe's error code and a door left open.",
+        "A greenhouse's temperature every half hour, with a daily cycle. Lately it had a "
+        "dropout, an outage and a door left open.",
         {"coverage": 0.9, "alarm": True},
         _temperature,
         period=1800,

@@ -6,6 +6,7 @@ import { colour } from "./axes.js";
 import { decorate } from "./marks.js";
 import { fromZero, valueRange } from "./scale.js";
 
+const HIGHEST_SCORE = 5;
 const REASONS = {
   spike: "ignored as a spike",
   fault: "ignored as a dropout or an error code",
@@ -117,11 +118,14 @@ export const error = {
   ],
 };
 
+/** Cut off, or one huge score would hide the threshold. The legend has the whole. */
+const shownScore = ({ score }) => (score == null ? undefined : Math.min(score, HIGHEST_SCORE));
+
 export const score = {
-  range: (points) => fromZero([1, ...points.map((point) => point.score)]),
+  range: (points) => fromZero([1, ...points.map(shownScore)]),
   lines: [
     line("baseline", () => 1, { dash: [4, 4], width: 1, spanGaps: true }),
-    line("bad", (point) => point.score ?? undefined),
+    line("bad", shownScore),
   ],
   legend: [{ label: "Score", swatch: "bad", text: standing("score") }],
 };

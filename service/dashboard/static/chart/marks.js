@@ -4,7 +4,7 @@ import { element } from "../lib/dom.js";
 import { quantity } from "../lib/numbers.js";
 
 const MANY_MARKS = 300; // more are thinned out harder, as each is an element
-const LETTER_PIXELS = 7;
+const [LETTER_PIXELS, LINE_PIXELS] = [7, 14];
 
 const share = (value) => `${100 * value}%`;
 
@@ -56,21 +56,25 @@ function markOf({ x, d, ignored }, scale, across) {
   };
 }
 
-/** Of marks that would cover each other one is drawn, and of labels the first. */
+/** Of marks that would cover each other one is drawn, and labels go where there is room. */
 function marks({ points }, scale, across, { width, height }) {
   const odd = points.filter(({ d, outlier, ignored }) => d != null && (outlier || ignored));
   const cell = odd.length > MANY_MARKS ? 16 : 3;
   const cellOf = ({ className, left, bottom }) =>
     [className, Math.round((left * width) / cell), Math.round((bottom * height) / cell)].join();
   const all = odd.map((point) => markOf(point, scale, across));
+  const drawn = [...Map.groupBy(all, cellOf).values()].map(([first]) => first);
   let labelEnd = -Infinity;
-  return [...Map.groupBy(all, cellOf).values()].map(([{ className, left, bottom, label }]) => {
+  return drawn.map(({ className, left, bottom, label }, index) => {
     const node = element("div", { className });
     Object.assign(node.style, { left: share(left), bottom: share(bottom) });
-    const length = LETTER_PIXELS * (label.length + 2);
-    const isFlipped = left * width + length > width;
-    const start = left * width - (isFlipped ? length : 0);
-    if (label && start >= labelEnd) {
+    const length = (LETTER_PIXELS * (label.length + 2)) / width;
+    const isFlipped = left + length > 1;
+    const start = isFlipped ? left - length : left;
+    const next = drawn[index + 1];
+    const wouldCoverNext =
+      next?.left < start + length && Math.abs(next.bottom - bottom) * height < LINE_PIXELS;
+    if (label && start >= labelEnd && !wouldCoverNext) {
       node.append(element("span", { className: isFlipped ? "flipped" : "" }, label));
       labelEnd = start + length;
     }

@@ -49,7 +49,7 @@ function figures({ step, config, metrics }) {
       `aiming at ${quantity(100 * config.coverage)}%`,
       "Recent targets inside their interval.",
     ],
-    config.coverage && ["Outliers", count(metrics.outliers), "in its life"],
+    config.coverage && ["Outliers", count(metrics.outliers), "so far"],
     reasons.length && [
       "Ignored",
       count(reasons.reduce((sum, [key]) => sum + metrics[key], 0)),
