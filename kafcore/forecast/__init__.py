@@ -28,7 +28,9 @@ def forecast(config: Config, engine: Engine, rows: Array, coverage: float | None
     t = clock.slot_time(state.clock, state.clock.position[0].slot)
     times = None if np.isnan(t) else t + np.arange(1, steps + 1) * state.clock.every[0]
     if config.algorithm == "auto" and not config.input_count:
-        band = forecast_history(state.history, state.clock, steps, coverage or 0.5)
+        direct = forecast_history(state.history, state.clock, steps, coverage or 0.5)
+        band = direct[:3]
+        recursive.join_recursion(engine, band, direct[3], coverage or 0.5)
         band[0, 0] = recursive.recurse(engine, rows[:1])[0][0]
     else:
         y, doubts = recursive.recurse(engine, rows)

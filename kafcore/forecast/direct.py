@@ -12,16 +12,16 @@ from kafcore.compiled.arrays import Array, Integers
 from kafcore.forecast.analogues import weighted_quantiles
 from kafcore.forecast.circumstances import Circumstances
 from kafcore.forecast.experts import Cycle, Experts
-from kafcore.forecast.weighing import weigh
+from kafcore.forecast.weighing import deviation, mean, weigh
 
 FEWEST_VALUES = 24
 # Each is the middle of a range, and a forecast between two of them mixes theirs.
 _HORIZONS = 2, 6, 17, 48, 130, 350, 900
-_TRIALS = 1280  # past forecasts for each range
+_TRIALS = 1024  # past forecasts for each range
 _OVERLAP = 0.85  # of forecasts h ahead, one in h to this power counts as independent
 _GROWTH = 0.2  # of errors within a range, as a power of the horizon
 _MEDIAN_SHARE = 0.6  # of like times' median error, which moves y
-_WIDENING = 1.05
+_WIDENING = 1.03
 
 _AGES = np.arange(_TRIALS) / _TRIALS
 _JITTER = 0.5 + np.arange(_TRIALS) * (math.sqrt(5) - 1) / 2 % 1
@@ -37,7 +37,7 @@ class Forecaster:
         self._count = int(self._is_read[self._start :].sum())
 
     def forecast(self, ahead: Integers, coverage: float) -> Array | None:
-        """Rows of y, lower and upper, for so many slots ahead. None if too little was read."""
+        """Rows of y, lower, upper and the recent mean error. None if too little was read."""
         trials: dict[int, tuple[Integers, Integers]] = {}
         for horizon in _HORIZONS:
             if 3 * horizon > self._now - self._start or max(trials, default=0) >= ahead.max():
@@ -48,19 +48,19 @@ class Forecaster:
         if not trials:
             return None
 
-        out = np.zeros((3, len(ahead)))
+        out = np.zeros((4, len(ahead)))
         places = np.interp(np.log(ahead), np.log(list(trials)), np.arange(len(trials)))
         for place, (horizon, pairs) in enumerate(trials.items()):
             shares = 1 - abs(places - place)
             if len(steps := np.flatnonzero(shares > 0)):
                 out[:, steps] += shares[steps] * self._fit(horizon, *pairs, ahead[steps], coverage)
         # Past the last range nothing is known, and errors are taken to grow as a random walk's.
-        out[1:] = out[0] + (out[1:] - out[0]) * np.sqrt(np.maximum(ahead / max(trials), 1))
+        out[1:3] = out[0] + (out[1:3] - out[0]) * np.sqrt(np.maximum(ahead / max(trials), 1))
         return out
 
     def _trials(self, horizon: int) -> tuple[Integers, Integers]:
         """Origins and targets of past forecasts: more of the recent ones, at mixed horizons."""
-        gaps = np.maximum(np.rint(horizon * _JITTER), 1).astype(np.int64)
+        gaps = (horizon * _JITTER + 0.5).astype(np.int64)
         room = self._now - self._start - gaps
         even = np.minimum(room, _TRIALS / 2)
         targets = self._now - (_AGES * (even + (room - even) * np.sqrt(_AGES))).astype(np.int64)
@@ -77,19 +77,21 @@ class Forecaster:
         weights, errors = weigh(tried, truth, calming, like.likeness[origins], worth)
         y = weights.combine(self._experts.forecasts(np.full(len(ahead), now), now + ahead))
 
-        fitted = truth - errors
-        errors *= calming * (targets - origins) ** -_GROWTH
-        order, unit = np.argsort(errors), 1 / (fitted.std() + 1e-9)
-        past = np.vstack([fitted[order] * unit, like.phases(targets[order]), errors])
+        fitted, recent = truth - errors, mean(abs(errors[: len(errors) // 3]))
+        growth = np.arange(1, 2 * horizon + 1) ** _GROWTH
+        errors *= calming / growth[targets - origins - 1]
+        order, unit = np.argsort(errors), 1 / (deviation(fitted) + 1e-9)
+        past = np.array([fitted[order] * unit, *like.phases(targets[order]), errors])
         coming = np.column_stack([y * unit, *like.phases(now + ahead)])
         levels = np.array([0.5 - coverage / 2, 0.5, 0.5 + coverage / 2])
         distances, quantiles = like.distances[origins[order]], np.empty((len(ahead), 3))
         weighted_quantiles(errors[order], distances, past, coming, levels, quantiles)
-        sizes = np.minimum(ahead, 2 * horizon) ** _GROWTH / like.calming[now]
+        sizes = growth[np.minimum(ahead, 2 * horizon) - 1] / like.calming[now]
         low, median, high = quantiles.T * sizes
 
         # Few trials flatter the fit, and miss the tails.
-        widening = _WIDENING * (1 - 2 * math.log(1 - coverage) / worth)
+        widening = _WIDENING * (1 - 3 * math.log(1 - coverage) / worth)
         shift = _MEDIAN_SHARE * median
         below, above = np.minimum(low - shift, 0), np.maximum(high - shift, 0)
-        return np.asarray(y + shift + widening * np.array([np.zeros(len(y)), below, above]))
+        y += shift
+        return np.array([y, y + widening * below, y + widening * above, np.full(len(y), recent)])

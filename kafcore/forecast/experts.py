@@ -31,6 +31,8 @@ _SEASONAL = np.array(
         (40, 0.3, _CYCLE, True),
     ]
 )
+PLAIN = 2 * WIDTH  # experts come first that know no cycle
+NAIVE = PLAIN + 1  # the one that repeats the first cycle
 
 
 class Cycle(NamedTuple):
@@ -76,10 +78,10 @@ class Experts:
 
     def forecasts(self, origins: Integers, targets: Integers) -> Array:
         """A row for each pair of slots, with a column for each expert."""
-        out = np.empty((len(origins), WIDTH * (2 + len(self._cycles))))
+        out = np.empty((len(origins), PLAIN + WIDTH * len(self._cycles)))
         look_up_plain(self.levels, self._held, origins, out)
         for k, cycle in enumerate(self._cycles):
             way_back = cycle.lags, cycle.repeat, self._margins[k]
             scaling, pairs = (self._zero, self._scales), (origins, targets)
-            look_up_seasonal(self._tables[k], *way_back, *scaling, *pairs, WIDTH * (2 + k), out)
+            look_up_seasonal(self._tables[k], *way_back, *scaling, *pairs, PLAIN + WIDTH * k, out)
         return out

@@ -25,7 +25,7 @@ def _from_first(values: Array) -> Array:
 
 
 def forecast_history(past: History, clock: Clock, steps: int, coverage: float) -> Array:
-    """Rows of y, lower and upper for the slots after the clock's."""
+    """`forecast_series` for the slots after the clock's."""
     latest = past.ends[0].slot
     ahead = np.arange(1, steps + 1) + max(int(clock.position[0].slot - latest), 0)
     end = slot_time(clock, latest)
@@ -58,7 +58,7 @@ def _hand_over_to_blocks(
     coming = places(ahead)
     blocks_ahead = np.arange(max(int(coming[0]), 1), max(int(coming[-1]), 1) + 2)
     coarse = forecast_series(blocks, blocks_ahead, coverage)
-    y, lower, upper = (np.interp(coming, blocks_ahead, row) for row in coarse)
+    y, lower, upper = (np.interp(coming, blocks_ahead, row) for row in coarse[:3])
     # Single slots scatter around their block's mean.
     is_read = ~np.isnan(means)
     smooth = np.interp(
@@ -69,4 +69,4 @@ def _hand_over_to_blocks(
     levels = [0.5 - coverage / 2, 0.5, 0.5 + coverage / 2]
     low, median, high = np.nanquantile(series.values - smooth, levels)
     below, above = np.hypot(y - lower, median - low), np.hypot(upper - y, high - median)
-    out += shares * (np.array([y, y - below, y + above]) + median - out)
+    out[:3] += shares * (np.array([y, y - below, y + above]) + median - out[:3])

@@ -17,6 +17,9 @@ from kafcore.stream.metrics import summarize
 
 _REPLAYS, _LONGEST_REPLAY = 40, 128
 _FEWEST_REPLAYS = 8
+_LONGEST_JOINED = 256  # steps
+_LEAST_ERROR = 2e-4  # of the targets' range: smaller ones are biases, which add up unforetold
+_DISTRUST, _DOUBLING = 2.0, 32  # of errors foretold by the filter, and the steps that double it
 
 
 @contextlib.contextmanager
@@ -58,7 +61,29 @@ def spread_by_lags(engine: Engine, rows: Array, y: Array, error: float) -> Array
             echo[1:] = (recurse(engine, rows)[0] - y)[:-1] / error
     elif not len(line):
         echo[1:] = 0
-    return np.asarray(np.sqrt(np.cumsum(np.minimum(abs(echo), 1e3) ** 2)))
+    return np.asarray(np.sqrt(np.cumsum(np.minimum(abs(echo), 1e20) ** 2)))
+
+
+def join_recursion(engine: Engine, band: Array, errors: Array, coverage: float) -> None:
+    """Move `band` toward the filter's own forecast for as long as that is far better than `errors`.
+
+    So it is on a chaotic series with little noise, which the filter has learnt as a function.
+    """
+    state, steps = engine.state, min(len(errors), _LONGEST_JOINED)
+    seen = state.features.targets[0]
+    least = _LEAST_ERROR * (seen.high - seen.low)
+    error = max(least, summarize(state.metrics.tally, False)["recent_mae"] or math.inf)
+    is_fresh = state.history.ends[0].slot == state.clock.position[0].slot
+    if not (is_fresh and _DISTRUST * error < errors[0]):
+        return
+    rows = np.full((steps, 1), np.nan)
+    with contextlib.suppress(Diverged):
+        y = recurse(engine, rows)[0]
+        spread = spread_by_lags(engine, rows, y, error) * (1 + np.arange(steps) / _DOUBLING)
+        worse = np.maximum.accumulate(_DISTRUST * error * spread / errors[:steps])
+        shares = np.clip(2 - 2 * worse, 0, 1)
+        widths = one_step_width(engine, coverage) * spread + least * np.arange(1, steps + 1)
+        band[:, :steps] += shares * (np.array([y, y - widths, y + widths]) - band[:, :steps])
 
 
 def replayed_widths(engine: Engine, y: Array, coverage: float) -> Array:

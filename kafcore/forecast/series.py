@@ -11,6 +11,7 @@ from kafcore.forecast.entry import entry
 from kafcore.forecast.experts import Cycle
 from kafcore.forecast.shifts import remove_shifts
 from kafcore.forecast.trend import find_trend
+from kafcore.forecast.weighing import mean
 from kafcore.stream import cycles
 from kafcore.stream.times import DAY
 
@@ -33,13 +34,13 @@ class Series(NamedTuple):
 
 
 def forecast_series(series: Series, ahead: Integers, coverage: float) -> Array:
-    """Rows of y, lower and upper, for so many slots after the last."""
+    """For so many slots after the last: y, lower, upper, and the recent mean error or 0."""
     values, count = series.values, len(series.values)
-    read = values[~np.isnan(values)]
-    guess = _guess(read, ahead, coverage)
+    is_read = ~np.isnan(values)
+    read = values[is_read]
     if len(read) < FEWEST_VALUES:
-        return guess
-    centre = read.mean()
+        return _guess(read, ahead, coverage)
+    centre = mean(read)
     x = values - centre
     shift = remove_shifts(x)
     short = int(cycles.calendar(series.every)[0])
@@ -47,15 +48,18 @@ def forecast_series(series: Series, ahead: Integers, coverage: float) -> Array:
     trend = find_trend(x, own or (short if 2 * short <= count else 0) or 1)
     past = np.arange(1 - count, 1)
     x -= trend.slope * np.maximum(past, -trend.slots)
-    unit = np.nanmean(abs(x - np.nanmean(x))) + 1e-12 * abs(read).max() + 1e-150
+    unit = mean(abs(x[is_read] - mean(x[is_read]))) + 1e-12 * abs(centre) + 1e-100
 
-    x, wall_ahead = _by_wall_clock(series, x / unit, ahead) if short else (x / unit, ahead)
+    x, wall_ahead = x / unit, ahead
+    if short and len(series.zone) > 1:
+        x, wall_ahead = _by_wall_clock(series, x, ahead)
     out = Forecaster(x, _cycles(series, len(x), own)).forecast(wall_ahead, coverage)
     if out is None:
-        return guess
-    out = out * unit + centre + trend.slope * ahead
+        return _guess(read, ahead, coverage)
+    out *= unit
+    out[:3] += centre + trend.slope * ahead
     doubt = multiple(coverage) * trend.doubt * ahead
-    out[1:] = out[0] + np.hypot(out[1:] - out[0], doubt) * [[-1], [1]]
+    out[1:3] = out[0] + np.hypot(out[1:3] - out[0], doubt) * [[-1], [1]]
     # A young level may yet go back to the old. The band takes that in as the chance grows.
     chance = _RETURNS * ahead / (ahead + shift.age)
     out[1 if shift.size > 0 else 2] -= shift.size * np.clip(chance * 2 / (1 - coverage) - 1, 0, 1)
@@ -73,9 +77,8 @@ def _guess(read: Array, ahead: Integers, coverage: float) -> Array:
     changes = max(len(read) - 1, 0)
     step = abs(np.diff(read)).sum() / max(changes, 1) * (1 + 4 / max(changes, 1))
     step += max(abs(last), 1) * 0.25**changes
-    return np.asarray(
-        last + multiple(coverage) * step * np.sqrt(ahead) * np.array([[0], [-1], [1]])
-    )
+    widths = multiple(coverage) * step * np.sqrt(ahead)
+    return np.array([np.full(len(ahead), last), last - widths, last + widths, 0 * widths])
 
 
 def _by_wall_clock(series: Series, x: Array, ahead: Integers) -> tuple[Array, Integers]:

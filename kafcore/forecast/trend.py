@@ -22,7 +22,7 @@ def find_trend(x: Array, cycle: int) -> Trend:
     """That of the longest stretch up to now whose pieces all rise or fall by about the same."""
     read = np.flatnonzero(~np.isnan(x))
     sums = np.zeros((2, len(read) + 1))
-    np.cumsum([read, x[read]], axis=1, out=sums[:, 1:])
+    sums[0, 1:], sums[1, 1:] = read.cumsum(), x[read].cumsum()
     slots = len(x)
     while slots >= _PIECES:
         size = slots // _PIECES

@@ -55,7 +55,7 @@ def test_a_wandering_level_is_seldom_taken_for_a_trend(count):
 def test_the_forecast_stays_at_a_new_level(since):
     values = np.random.default_rng(since).normal(40, 1, 3000)
     values[-since:] += 30
-    y, lower, upper = forecast_series(Series(values, 300.0), AHEAD, 0.8)
+    y, lower, upper, _ = forecast_series(Series(values, 300.0), AHEAD, 0.8)
     assert np.abs(y - 70).mean() < 3
     assert (lower < 70).all() and (upper > 70).all()
 
@@ -74,7 +74,7 @@ def test_units_do_not_matter(unit, level):
     plain, scaled = (
         forecast_series(Series(x, 3600.0), AHEAD, 0.8) for x in (values, values * unit + level)
     )
-    np.testing.assert_allclose((scaled - level) / unit, plain, atol=0.01)
+    np.testing.assert_allclose((scaled[:3] - level) / unit, plain[:3], atol=0.01)
 
 
 @pytest.mark.parametrize("every", [0.0, 0.001, 420.0, 3600.0, 43200.0, 86400.0, 2_592_000.0, 1e9])
@@ -87,6 +87,6 @@ def test_awkward_series_give_finite_ordered_bands(every):
         alternate[1:-1:2] = split[12:-1] = np.nan
         for values in noise, sparse, alternate, split, 0 * noise, 0 * noise + 5, noise > 2:
             series = Series(values.astype(float), every, 1.7e9)
-            y, lower, upper = band = forecast_series(series, np.r_[AHEAD, 10**9], 0.99)
+            y, lower, upper, _ = band = forecast_series(series, np.r_[AHEAD, 10**9], 0.99)
             assert np.isfinite(band).all()
             assert (lower <= y).all() and (y <= upper).all()

@@ -1,9 +1,12 @@
 """Forecasts through a stream, as users get them."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 import kafcore
+from kafcore.signals.chaos import mackey_glass
 
 START, HOUR, DAY = 1_709_251_200, 3600, 86400  # 1 March 2024
 
@@ -97,7 +100,7 @@ def test_after_six_hours_without_readings_predictions_are_nearly_as_good(every):
     d = 50 + 20 * np.sin(2 * np.pi * t / DAY) + np.random.default_rng(0).normal(0, 0.5, len(t))
     stream, gap, errors = kafcore.Stream(), 6 * HOUR // every, []
     ends = np.linspace(5 * DAY // every, len(t) - gap - 3, 12).astype(int)
-    for start, end in zip([0, *ends], ends, strict=False):
+    for start, end in pairwise([0, *ends]):
         stream.run(d=d[start:end], t=t[start:end])
         after = slice(end + gap, end + gap + 3)
         errors.append(kafcore.restore(stream.snapshot(arrays=True)).run(d=d[after], t=t[after]).e)
@@ -186,3 +189,14 @@ def test_history_takes_at_most_40_kb_and_only_for_a_series():
 
     assert 0 < size(inputs=0) <= 40_000
     assert size(inputs=2, lags=3) == 0
+
+
+def test_a_chaotic_series_is_forecast_by_the_filter_that_has_learnt_it():
+    d, stream, errors, inside = mackey_glass(3000), kafcore.Stream(), [], []
+    for start, now in pairwise([0, *range(1500, 2900, 100)]):
+        stream.run(d=d[start:now])
+        band, truth = stream.forecast_band(10, 0.8), d[now : now + 10]
+        errors.append(mae(band.y, truth))
+        inside.append((band.lower <= truth) & (truth <= band.upper))
+    assert np.mean(errors) < 0.1 * d.std()
+    assert np.mean(inside) > 0.7
