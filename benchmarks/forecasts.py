@@ -19,7 +19,8 @@ import numpy as np
 import pandas as pd
 
 from kafcore import Stream
-from kafcore.forecast import direct, experts, series, shifts, trend, weighing
+from kafcore.forecast import direct, experts, recursive, series, shifts, trend, weighing
+from kafcore.signals.chaos import mackey_glass
 from kafcore.stream.cycles import calendar
 from kafcore.stream.times import DAY, seconds
 
@@ -29,6 +30,8 @@ PARTS = {
     "the regression": (weighing, "_DOUBT", 1e-6),
     "the local regression": (weighing, "_LOCAL_DOUBT", 1e-6),
     "the limit on corrections": (weighing, "_REACH", 1e9),
+    "the hedge": (weighing, "_HEDGE", 0.0),
+    "the filter's recursion": (recursive, "_DISTRUST", np.inf),
     "like times' median": (direct, "_MEDIAN_SHARE", 0.0),
     "resisting spikes": (experts, "_SPIKE", 1e9),
     "blurring": (experts, "_BLUR", 1e9),
@@ -88,6 +91,7 @@ def made_up() -> list[Series]:
         "shifted": 20 + 30 * (slots // 700 % 3) + 3 * day + noise[2],
         "spiky": 10 + 5 * day + noise[3] + 80 * (rng.random(len(slots)) < 0.02),
         "machine": 20 + 9 * (slots % 37 < 11) + noise[4],
+        "chaotic": mackey_glass(len(slots)),
         "wandering": 100 + walk + noise[5],
     }
     return [Series(name, 1.7e9 + 1800.0 * slots, d) for name, d in shapes.items()]

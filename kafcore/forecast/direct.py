@@ -21,7 +21,7 @@ _TRIALS = 1024  # past forecasts for each range
 _OVERLAP = 0.85  # of forecasts h ahead, one in h to this power counts as independent
 _GROWTH = 0.2  # of errors within a range, as a power of the horizon
 _MEDIAN_SHARE = 0.6  # of like times' median error, which moves y
-_WIDENING = 1.03
+_WIDENING = 1.05
 
 _AGES = np.arange(_TRIALS) / _TRIALS
 _JITTER = 0.5 + np.arange(_TRIALS) * (math.sqrt(5) - 1) / 2 % 1

@@ -10,7 +10,7 @@ from kafcore.forecast.experts import NAIVE, PLAIN
 from kafcore.forecast.regression import absolute_losses, centre, ridge
 
 _VOTE_POWER = 8
-_DOUBT, _LOCAL_DOUBT = 0.15, 0.1  # the prior deviation of each regression's coefficients
+_DOUBT, _LOCAL_DOUBT = 0.25, 0.1  # the prior deviation of each regression's coefficients
 _SMALL_ERROR = 0.2  # beside the usual one; below it the loss is square rather than absolute
 _HEDGE = 0.4
 _REACH = 2.0  # of a correction, in deviations of those in the past

@@ -56,7 +56,8 @@ def has_cycle(ring: Array, end: int, count: int, length: int, aside: int) -> boo
     nearer = _mismatch(ring, end, count, length - aside, int(read))[0]
     further = _mismatch(ring, end, count, length + aside, int(read))[0]
     beside = nearer if math.isnan(further) else (nearer + further) / 2
-    return mismatch < (0.97 - 2 / math.sqrt(read)) * beside
+    chance = 2 / math.sqrt(read) + length / count / 2
+    return mismatch < (1 - chance) * beside
 
 
 @compiled

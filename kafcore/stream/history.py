@@ -42,7 +42,7 @@ class History(NamedTuple):
     cycles: Array  # the length in slots of each kind, or 0
 
     @classmethod
-    def create(cls, is_series: bool, finds_cycles: bool = False) -> Self:
+    def create(cls, is_series: bool, finds_cycles: bool) -> Self:
         finds_cycles &= is_series
         values, blocks = np.full(SLOTS * is_series, np.nan), np.full(BLOCKS * finds_cycles, np.nan)
         return cls(records(Ends), values, blocks, zeros(3 * finds_cycles))
@@ -50,7 +50,7 @@ class History(NamedTuple):
     def is_plausible(self) -> bool:
         ends = self.ends[0]
         counts = np.array([ends.closed, ends.slot - ends.closed, ends.block_count, *self.cycles])
-        is_counted = ((counts >= 0) & (counts < 2**52)).all() and abs(ends.block) < 2**52
+        is_counted = (counts == np.clip(counts, 0, 2**52).round()).all() and abs(ends.block) < 2**52
         return bool(is_counted and not (abs(np.r_[self.values, self.blocks]) > DIVERGED).any())
 
     def parts(self) -> Parts:
