@@ -158,9 +158,12 @@ def in_data_units(scaler: Scaler, model: Model, is_linear: bool) -> tuple[Array,
 
     A linear model has no centres, and its last coefficient is the intercept.
     """
-    parts = model.parts()
-    coefficients = parts.get("coefficients", np.empty(0)).copy()
-    centres = parts.get("dictionary", np.empty((0, 0))).copy()
+    if hasattr(model, "expansion"):  # it has units of its own
+        centres, coefficients = model.expansion()
+    else:
+        parts = model.parts()
+        centres = parts.get("dictionary", np.empty((0, 0))).copy()
+        coefficients = parts["coefficients"].copy()
     if scaler.enabled:
         offset, varies = scaler.offset[:-1], scaler.deviation[:-1] > 0
         coefficients *= scaler.deviation[-1]

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import kafcore
-from kafcore.stream import scaling
 from tests.kafcore.support import KERNEL, LINEAR, NAMED, learnable, rms, small, smooth
 from tests.kafcore.twins import kappa
 
@@ -162,17 +161,12 @@ def test_a_plunge_that_squeezes_the_centres_causes_no_wild_swing(algorithm, seed
     assert np.abs(y - np.clip(y, speed.min(), speed.max())).max() < np.ptp(speed) / 2
 
 
-def in_data_units(stream):
-    state = stream._engine.state
-    return scaling.in_data_units(state.scaler, state.model, stream.config.params.is_linear)
-
-
 @pytest.mark.parametrize("algorithm", ["qmkrsl", "kap", "krlst", "krmc"])
 def test_centres_and_coefficients_come_in_the_units_of_the_data(algorithm):
     u, d = UNITS["mixed"](*smooth(300))
     stream = kafcore.create(algorithm)
     stream.run(u, d)
-    centres, coefficients = in_data_units(stream)
+    centres, coefficients = stream.dictionary, stream.coefficients
     assert (abs(centres[:, None] - u) / u.std(0)).max(2).min(1)[-10:].max() < 1e-4
     units = stream.snapshot(arrays=True)["scaling"]
     factor, sigma = units["factor"][:-1], stream.config.params.sigma
@@ -185,4 +179,13 @@ def test_a_linear_filters_coefficients_are_its_slopes_and_intercept():
     u = smooth(2000)[0] * [1e-3, 1e3, 0] + [1, 2, 3]
     stream = kafcore.RLS()
     stream.run(u, u @ [500.0, 0.002, 0.0] - 7)
-    assert in_data_units(stream)[1] == pytest.approx([500, 0.002, 0, -7], rel=1e-3)
+    assert stream.coefficients == pytest.approx([500, 0.002, 0, -7], rel=1e-3)
+
+
+def test_autos_centres_are_inputs_that_it_has_seen():
+    u, d = smooth(600)
+    stream = kafcore.Stream()
+    stream.run(1000 + 50 * u, d)
+    gaps = abs(stream.dictionary[:, None, :3] - (1000 + 50 * u)).max(2).min(1)
+    assert len(stream.coefficients) == len(gaps) > 0
+    assert gaps.max() < 1e-6
