@@ -12,6 +12,14 @@ from kafcore.compiled.arrays import Array
 Records: TypeAlias = NDArray[Any]
 
 
+class _Record(np.record):
+    """In plain Python too, a field named `mean` is that field and not NumPy's method."""
+
+    def __getattribute__(self, name: str) -> Any:
+        is_field = name != "dtype" and name in (self.dtype.names or ())
+        return self[name] if is_field else super().__getattribute__(name)
+
+
 def records(fields: type, count: int = 1) -> Records:
     """`count` records with the attributes that `fields` annotates, at their defaults or 0."""
     array = unknown_records(fields.__annotations__, count)
@@ -21,7 +29,7 @@ def records(fields: type, count: int = 1) -> Records:
 
 def unknown_records(names: Iterable[str], count: int = 1) -> Records:
     """`count` records of NaN."""
-    array: Records = np.empty(count, (np.record, [(name, float) for name in names]))
+    array: Records = np.empty(count, (_Record, [(name, float) for name in names]))
     as_table(array)[:] = math.nan
     return array
 

@@ -2,6 +2,7 @@
 
 A stamp far ahead looks like the end of a long gap until the next reading comes. So the clock
 remembers where it stood before its latest reading, and goes back there if the next is far closer.
+It remembers its last leap of over a month too, for a device whose clock was wrong for a while.
 """
 
 import math
@@ -18,7 +19,7 @@ from kafcore.stream.times import DAY, LATEST, offsets
 SHORTEST_SLOT, LONGEST_SLOT = 1e-4, 1e9
 FIRST_GAPS = 7
 _FAR_CLOSER = 16
-_WRONG_FIRST_STAMP = 30 * DAY  # or more ahead of the second
+_LEAP = 30 * DAY
 _ROUND_UNITS = (DAY, 3600.0, 60.0, 10.0, 1.0, 0.1, 0.01, 1e-3, SHORTEST_SLOT)
 
 
@@ -26,8 +27,11 @@ class Position:
     slot: float  # the last one filled, by a reading or by bridging
     latest: float = math.nan  # the latest reading's time
     latest_slot: float
+    lacks_target: float  # whether that reading does, which may then follow with the same time
     before: float = math.nan  # the same for the reading before it
     before_slot: float
+    leapt_from: float = math.nan
+    leapt_to: float = math.nan
     origin: float = math.nan  # the time of slot 0
 
 
@@ -81,23 +85,38 @@ def is_wrong_latest(clock: Clock, t: float) -> bool:
     """Whether a reading at `t` shows that the latest one's stamp was wrong."""
     at = clock.position[0]
     if math.isnan(at.before):
-        return bool(at.latest - t > _WRONG_FIRST_STAMP + 2 * clock.every[0])
-    margin = max(_FAR_CLOSER * (t - at.before), 2 * clock.every[0])
-    return bool(at.before < t < at.latest - margin)
+        return bool(at.latest - t > _LEAP + 2 * clock.every[0])
+    return _follows(clock, t, at.before, at.latest) or _follows(
+        clock, t, at.leapt_from, at.leapt_to
+    )
 
 
 @inlined
-def is_past(clock: Clock, t: float) -> bool:
-    return bool(t <= clock.position[0].latest) and not is_wrong_latest(clock, t)
+def _follows(clock: Clock, t: float, start: float, end: float) -> bool:
+    """Whether `t` goes on from the start of a gap, as if its end had never been."""
+    return start < t < end - max(_FAR_CLOSER * (t - start), 2 * clock.every[0])
 
 
 @inlined
-def go_back(clock: Clock) -> None:
-    """Forget the latest reading's stamp, and the gap that it seemed to end."""
+def is_past(clock: Clock, t: float, has_target: bool = False) -> bool:
     at = clock.position[0]
-    at.latest = at.before
-    if has_slots(clock):
-        at.slot = at.latest_slot = at.before_slot
+    if t == at.latest:
+        return not (has_target and at.lacks_target)
+    return bool(t < at.latest) and not is_wrong_latest(clock, t)
+
+
+@inlined
+def go_back(clock: Clock, t: float = math.nan) -> None:
+    """Forget the latest stamp and the gap that it seemed to end; or after several, start anew."""
+    at = clock.position[0]
+    if t <= at.before:
+        at.latest = at.before = math.nan
+    else:
+        at.latest = at.before
+        if has_slots(clock):
+            at.slot = at.latest_slot = at.before_slot
+    if not at.leapt_to <= at.latest:
+        at.leapt_from = at.leapt_to = math.nan
 
 
 @inlined
@@ -110,8 +129,9 @@ def slot_at(clock: Clock, t: float) -> float:
 
 
 @inlined
-def note_reading(clock: Clock, slot: float, t: float) -> None:
+def note_reading(clock: Clock, slot: float, t: float, has_target: bool = True) -> None:
     at = clock.position[0]
+    at.lacks_target = not has_target and (at.lacks_target or not t <= at.latest)
     last_slot, at.slot, at.latest_slot = at.latest_slot, slot, slot
     if math.isnan(t) or t <= at.latest:
         return
@@ -122,6 +142,8 @@ def note_reading(clock: Clock, slot: float, t: float) -> None:
             if clock.gaps[j] == 0:
                 clock.gaps[j] = t - at.latest
                 break
+    if t - at.latest > _LEAP + 2 * clock.every[0]:
+        at.leapt_from, at.leapt_to = at.latest, t
     at.before, at.before_slot, at.latest = at.latest, last_slot, t
 
 

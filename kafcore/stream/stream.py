@@ -59,8 +59,9 @@ class Stream:
         self._finds_every = config.chooses_lags and not config.every
         # `update` reuses these, as making arrays would cost more than most filters' step.
         self._row, self._out = Row.create(config.input_count or 0), np.empty((1, len(self.columns)))
-        self._is_plain = engine is not None and not (config.every or config.categories)
+        self._is_numeric = engine is not None and not config.categories
         self._has_clock = bool(config.every)
+        self._is_plain = self._is_numeric and not self._has_clock
         # Bridging comes before the step that may diverge, which `auto`'s never does.
         self._may_fail_midway = self._has_clock and config.algorithm != "auto"
 
@@ -73,7 +74,7 @@ class Stream:
                 self._engine.run(self._mode, self._row.table, self._out)  # type: ignore[union-attr]
                 self.step += 1
                 return Result.of_row(self.columns, self._out, self.step)
-            if self._engine and id is None and t is not None and fill_row(self._row, u, d):
+            if self._is_numeric and id is None and t is not None and fill_row(self._row, u, d):
                 batch = Batch(self._row.table, t=np.array([second(t, self.config.timezone)]))
             else:
                 batch = one_row(self.config, u, d, id, t)
@@ -165,7 +166,7 @@ class Stream:
         with self._lock:
             if self._engine and is_plain_table(u, self._engine.inputs):
                 return self._engine.predict(u)
-            if self._engine and self._is_plain and is_one_row(u) and fill_row(self._row, u, None):
+            if self._engine and self._is_numeric and is_one_row(u) and fill_row(self._row, u, None):
                 self._engine.run(loop.PREDICT, self._row.table, self._out)
                 return self._out.item(0)
         if is_one_row(u):
@@ -251,9 +252,9 @@ class Stream:
         latest = self._engine.latest_t.item() if self._engine else math.nan
         return None if math.isnan(latest) else latest
 
-    def has_passed(self, t: float) -> bool:
-        """Whether `t` is not after the latest reading, unless its stamp was plainly wrong."""
-        return self._engine is not None and clock.is_past(self._engine.state.clock, t)
+    def has_passed(self, t: float, has_target: bool = False) -> bool:
+        """Whether a row at `t` would be stale on a clock."""
+        return self._engine is not None and clock.is_past(self._engine.state.clock, t, has_target)
 
     @property
     def cycles(self) -> list[Any]:

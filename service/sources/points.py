@@ -16,6 +16,7 @@ from service.sources.definition import Definition
 Device = tuple[str, ...]
 
 _TIME_FIELDS = "t", "time", "ts", "timestamp"
+_EARLIEST = 1e8  # in 1973. A smaller `t` or `ts` is an uptime or a temperature, and may go back.
 
 
 class Point(msgspec.Struct, gc=False):
@@ -44,6 +45,7 @@ class Reader:
         time_field = self._time or (_usual_time_field(fields) if math.isnan(t) else None)
         if time_field in fields:
             t = second(fields.pop(time_field), self._timezone, row, time_field)
+            t = t if self._time or t >= _EARLIEST else math.nan
         words = {name: fields.pop(name) for name in self._categories if name in fields}
         numbers = {}
         for name, value in fields.items():

@@ -120,10 +120,11 @@ class Source:
 
 
 def as_messages(field: str, points: list[Point], may_join: bool) -> list[Message]:
-    """A message for each point; or one for all, in order of time, if none can be refused alone."""
-    if may_join and not any(math.isnan(point.t) or point.words for point in points):
+    """Sort the points by time. They make a message each, or one if none can be refused alone."""
+    if not any(math.isnan(point.t) for point in points):
         points.sort(key=attrgetter("t"))
-        return [Message(Form.COLUMNS, len(points), functools.partial(_batch, field, points))]
+        if may_join and not any(point.words for point in points):
+            return [Message(Form.COLUMNS, len(points), functools.partial(_batch, field, points))]
     return [Message(Form.SINGLE, 1, functools.partial(_batch, field, [point])) for point in points]
 
 

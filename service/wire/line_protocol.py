@@ -30,6 +30,7 @@ def decode_lines(body: bytes, precision: str) -> tuple[dict[str, list[Line]], li
         raise invalid(unknown("precision", precision, _NANOSECONDS))
     unit, faults = _NANOSECONDS[precision], []
     measurements: dict[str, list[Line]] = {}
+    timed: dict[tuple[str, tuple[str, ...], float], Line] = {}
     for number, text in enumerate(_LINE.findall(body) if b'"' in body else body.split(b"\n"), 1):
         try:
             if not (point := (text := text.strip()) and parse_line(text)):
@@ -43,5 +44,11 @@ def decode_lines(body: bytes, precision: str) -> tuple[dict[str, list[Line]], li
             faults.append((measurement, f"line {number}: {error}"))
             continue
         device = tuple([tags[key] for key in sorted(tags)] if len(tags) > 1 else tags.values())
-        measurements.setdefault(point["measurement"], []).append(Line(device, point["fields"], t))
+        line = Line(device, point["fields"], t)
+        # Lines of one series and time are one point, as in InfluxDB.
+        first = line if stamp is None else timed.setdefault((point["measurement"], device, t), line)
+        if first is line:
+            measurements.setdefault(point["measurement"], []).append(line)
+        else:
+            first.fields |= line.fields
     return measurements, faults

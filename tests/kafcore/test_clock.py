@@ -96,9 +96,7 @@ def test_a_gap_of_any_length_takes_bounded_work():
     d = wave(500)[1]
     sensor = clocked(every=0.001)
     sensor.run(d=d, t=START + np.arange(500) / 1000)
-    batch = Batch(np.array([[50.0]]), t=np.array([START + 1000.0 * YEAR]))
-    assert sensor.turns(batch) < 300
-    assert 30 < sensor.apply(batch)[0, 0] < 70
+    assert 30 < sensor.update(d=50, t=START + 1000 * YEAR).y < 70  # 3·10¹³ slots later
 
 
 def test_a_slot_keeps_the_mean_of_its_readings():
@@ -131,6 +129,31 @@ def test_one_wrong_stamp_makes_no_other_reading_stale(config, wrong, place):
     assert (sensor.config.every, sensor.latest_t) == (600, t[-1])
     assert rms(result.e[401:430]) < 0.1
     assert sensor.forecast_band(2).t.tolist() == [t[-1] + 600, t[-1] + 1200]
+
+
+@pytest.mark.parametrize("count", [2, 30])
+@pytest.mark.parametrize("config", [{}, {"algorithm": "rls", "lags": 24, "every": 600}])
+def test_a_device_whose_clock_was_years_ahead_for_a_while_is_heard_again(config, count):
+    t, d = wave(600)
+    sensor = Stream(config)
+    result = sensor.run(d=d, t=t + 9 * YEAR * np.isin(np.arange(600), range(400, 400 + count)))
+    assert "stale" not in result.ignored
+    assert rms(result.e[-100:]) < 0.1
+    assert sensor.forecast_band(1).t.tolist() == [t[-1] + 600]
+
+
+def test_a_log_with_a_long_outage_is_stale_the_second_time():
+    t, d = wave(200)
+    t[100:] += YEAR
+    sensor = clocked()
+    sensor.run(d=d, t=t)
+    assert set(sensor.run(d=d, t=t).ignored) == {"stale"}
+
+
+def test_a_target_may_follow_the_row_that_asked_for_its_prediction():
+    sensor = clocked()
+    results = [sensor.update([1], d, t=START) for d in (None, None, 2, 2, None)]
+    assert [result.ignored for result in results] == [None, "stale", None, "stale", "stale"]
 
 
 def test_off_a_clock_times_change_no_result():

@@ -107,6 +107,25 @@ def test_labels_that_all_come_late_do_as_well_as_prompt_ones():
     assert late.metrics == prompt.metrics
 
 
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_linear_filters_coefficients_are_in_the_units_of_the_data(standardize):
+    u = np.random.default_rng(0).normal([5, 0], [1, 30], (500, 2))
+    sensor = Stream({"algorithm": "rls", "params": {"standardize": standardize}})
+    assert (sensor.dictionary.size, sensor.coefficients.size) == (0, 0)
+    sensor.run(u, u @ [2, -0.1] + 7 * standardize)
+    assert sensor.coefficients[:2] == pytest.approx([2, -0.1], abs=0.01)
+    assert np.r_[u[0], 1] @ sensor.coefficients == pytest.approx(sensor.predict(u[0]))
+
+
+def test_the_dictionary_holds_inputs_as_they_were_sent_and_cannot_be_written():
+    u, d = smooth(100)
+    sensor = Stream({"algorithm": "klms"})
+    sensor.run(1000 + 50 * u, d)
+    np.testing.assert_allclose(sensor.dictionary[-50:], 1000 + 50 * u[-50:])
+    with pytest.raises(ValueError, match="read-only"):
+        sensor.coefficients[0] = 1
+
+
 def test_results_keep_the_index_as_a_frame():
     sensor = Stream(RAW | {"coverage": 0.9})
     result = sensor.run(pd.DataFrame(U, INDEX), D)

@@ -81,6 +81,20 @@ def test_spellings_of_numbers_and_of_missing_values(server, name):
     assert history(server.http, f"{name}.a.v") == [21.5, 1, 0, None, None, None, None, 3]
 
 
+def test_an_array_is_learnt_in_order_of_time_and_answered_in_its_own(server, name):
+    replies = source(server.http, name, config=QUICK)([{"t": START - v, "v": v} for v in range(3)])
+    assert [reply["v"]["step"] for reply in replies.json()] == [3, 2, 1]
+    assert history(server.http, f"{name}.a.v") == [2, 1, 0]
+
+
+@pytest.mark.parametrize("field", ["t", "ts"])
+def test_an_uptime_or_a_temperature_is_not_taken_for_the_time(server, name, field):
+    send = source(server.http, name, config=QUICK)
+    for v, value in enumerate([1000, 21.5, 0]):
+        send({field: value, "v": v})
+    assert sessions(server.http, name) == {"a.v": 3}
+
+
 def test_a_field_that_appears_later_gets_its_session_then(server, name):
     send = source(server.http, name, inputs="others", config=QUICK)
     send({"a": 1, "b": 2, "ts": START})
@@ -110,7 +124,7 @@ def test_a_time_that_was_seen_is_not_learnt_again_and_a_wild_one_blocks_nothing(
 ):
     send = source(server.http, name, config=config)
     times = [START, START + 60, START + 60, START + 10**9, START + 120, START, START + 180]
-    replies = send([{"t": t, "v": v} for v, t in enumerate(times)]).json()
+    replies = [send({"t": t, "v": v}).json() for v, t in enumerate(times)]
     stale = [v for v, reply in enumerate(replies) if reply["v"].get("ignored") == "stale"]
     assert (stale, history(server.http, f"{name}.a.v")) == ([2, 5], [0, 1, 3, 4, 6])
 

@@ -59,6 +59,15 @@ def test_a_batch_is_learnt_in_order_of_time_and_once(server, name, write):
     assert history(server.http, f"{name}.v") == [1, 2, 3, 4, 5]
 
 
+def test_the_fields_of_one_point_may_come_on_separate_lines(server, name):
+    source = {"targets": ["d"], "inputs": ["u"], "config": QUICK}
+    server.http.put(f"/v1/sources/{name}", json=source)
+    for lines in [("u=1", 0), ("d=2", 0)], [("u=3", 1)], [("d=4", 1)], [("d=4", 1)]:
+        body = "\n".join(f"{name} {fields} {START + t}" for fields, t in lines)
+        assert server.http.post("/write?precision=s", content=body).status_code == 204
+    assert history(server.http, f"{name}.d") == [2, None, 4]
+
+
 def test_a_bad_line_is_named_and_costs_no_other(server, name, write):
     reply = write(f"M v=1 {START}\nM v= {START + 1}\nM v=3 {START}000\nM v=4 {START + 3}")
     assert (reply.status_code, history(server.http, f"{name}.v")) == (400, [1, 4])
