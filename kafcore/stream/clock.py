@@ -2,7 +2,8 @@
 
 A stamp far ahead looks like the end of a long gap until the next reading comes. So the clock
 remembers where it stood before its latest reading, and goes back there if the next is far closer.
-It remembers its last leap of over a month too, for a device whose clock was wrong for a while.
+For a device whose clock was wrong for a while, it also remembers a leap of over a month, until more
+time has passed since the leap than before it.
 """
 
 import math
@@ -30,6 +31,7 @@ class Position:
     lacks_target: float  # whether that reading does, which may then follow with the same time
     before: float = math.nan  # the same for the reading before it
     before_slot: float
+    earliest: float = math.nan
     leapt_from: float = math.nan
     leapt_to: float = math.nan
     origin: float = math.nan  # the time of slot 0
@@ -144,6 +146,10 @@ def note_reading(clock: Clock, slot: float, t: float, has_target: bool = True) -
                 break
     if t - at.latest > _LEAP + 2 * clock.every[0]:
         at.leapt_from, at.leapt_to = at.latest, t
+    elif t - at.leapt_to > at.leapt_from - at.earliest:
+        at.leapt_from = at.leapt_to = math.nan
+    if not t >= at.earliest:
+        at.earliest = t
     at.before, at.before_slot, at.latest = at.latest, last_slot, t
 
 

@@ -142,6 +142,12 @@ def test_a_device_whose_clock_was_years_ahead_for_a_while_is_heard_again(config,
     assert sensor.forecast_band(1).t.tolist() == [t[-1] + 600]
 
 
+def test_a_device_that_boots_in_1970_twice_keeps_its_clock():
+    t, d = wave(300)
+    t[[0, 1, 200]] = 5, 605, 700
+    assert np.flatnonzero(clocked().run(d=d, t=t).ignored == "stale").tolist() == [200]
+
+
 def test_a_log_with_a_long_outage_is_stale_the_second_time():
     t, d = wave(200)
     t[100:] += YEAR
