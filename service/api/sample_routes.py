@@ -16,7 +16,7 @@ from service.transport.heads import Reply, Respond, Shortcut
 from service.wire.binary import binary_columns
 from service.wire.decoding import binary_form, decode, form_of
 from service.wire.messages import Form, Message, Outcome
-from service.wire.replies import encode, is_long, media_type, to_json
+from service.wire.replies import encode, is_long, to_json
 from service.wire.ticks import decode_tick, encode_tick
 
 hot_route = re.compile(rf"/v1/sessions/({NAME_PATTERN})/(samples|stream|watch)").fullmatch
@@ -79,7 +79,7 @@ def _reply(hub: Hub, outcome: Outcome, form: Form, started: float) -> Reply:
     headers = [(b"kafserve-repeat", b"true")] if outcome.is_repeat else []
     if form is Form.BINARY:
         headers.append((b"kafserve-columns", ",".join(binary_columns(outcome.columns)).encode()))
-    return 200, body, media_type(form), headers
+    return 200, body, form.media_type, headers
 
 
 async def answer_tick(hub: Hub, scope: Scope, body: bytes) -> bytes:

@@ -41,16 +41,19 @@ def apply_messages(
     outcomes: list[Outcome] = []
     entries: list[Entry] = []
     for message in messages:
-        start = stream.step
+        start, config = stream.step, stream.config
         try:
             if message.after is not None and message.after != start:
                 if message.after < start:
                     break
                 raise message.conflict(start, "has not reached it")
-            batch = _batch(stream, message, arrival)
+            batch = message.batch_for(config)
+            batch.arrival = arrival
+            if message.count > 1:
+                require_times(config, batch)
             if skips_seen:
                 batch = _unseen(stream, batch)
-            if stream.config.inputs is None:
+            if config.inputs is None:
                 check_config(stream.config_after(batch), settings)
             results = stream.apply(batch, pace)
         except (KafError, ServiceError) as error:
@@ -64,14 +67,6 @@ def apply_messages(
             ids = list(batch.ids) if batch.ids else None
             entries.append(Entry(start, batch.rows, results, stream.columns, batch.t, arrival, ids))
     return outcomes, entries
-
-
-def _batch(stream: Stream, message: Message, arrival: float) -> Batch:
-    batch = message.batch_for(stream.config)
-    batch.arrival = arrival
-    if message.count > 1:
-        require_times(stream.config, batch)
-    return batch
 
 
 def _unseen(stream: Stream, batch: Batch) -> Batch:
@@ -100,11 +95,12 @@ def _apply_as_one(
             return None
         ends.append(step := step + message.count)
     try:
-        batches = [_batch(stream, message, arrival) for message in messages]
+        batches = [message.batch_for(stream.config) for message in messages]
         rows, t = np.concatenate([batch.rows for batch in batches]), _joined_times(batches)
         if skips_seen and t is not None and (stream.has_passed(t[0]) or not all(t[1:] > t[:-1])):
             return None
-        results = stream.apply(Batch(rows, t=t, arrival=arrival), pace)
+        require_times(stream.config, batch := Batch(rows, t=t, arrival=arrival))
+        results = stream.apply(batch, pace)
     except ValueError:
         return None
     columns = stream.columns

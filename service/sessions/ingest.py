@@ -8,6 +8,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import msgspec
 
@@ -96,7 +97,7 @@ class _Intake(msgspec.Struct):
                 self.unfinished += 1
                 asyncio.get_running_loop().call_soon(self.enter, rest)
                 break
-        hub.committer.notify_all(awaited, lambda: self._on_commit(awaited))
+        hub.committer.notify_all(awaited, partial(self._on_commit, awaited))
 
     def _at_once(self, session: Session, messages: Sequence[Message]) -> Staged | None:
         """None if nothing was applied. `_in_turn` then finds out why, and has the store agree."""

@@ -159,8 +159,7 @@ class Session:
         return await self.backend.in_thread(_packed, stream)
 
     def needs_checkpoint(self, after_rows: int = 0) -> bool:
-        stream = self.stream
-        return (
+        return (stream := self.loaded) is not None and (
             stream.step + after_rows >= self._checkpoint_at
             or stream.config is not self._stored_config
             or self.changes >= self._most_changes

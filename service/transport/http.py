@@ -46,7 +46,7 @@ class Http(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         is_idle = not (self._is_parsing or self._is_answering() or self.flow.write_paused)
-        if is_idle and (request := self._recognise(data)) and not self.transport.is_closing():
+        if is_idle and (request := self._recognise(data)):
             self._is_in_shortcut = True
             request[0](request[1], self._respond, self._connection.is_alive)
         else:

@@ -109,6 +109,7 @@ class Socket(WebSocketsSansIOProtocol):
         if self._unparsed:
             data = self._unparsed + data
         inbox, frame_count, at, end = self._inbox, len(self._inbox), 0, len(data)
+        largest = self.config.ws_max_size
         while at < end and (len(inbox) < _FULL_FRAMES or self.close_sent):
             if self._owed:
                 part = data[at : at + self._owed]
@@ -132,12 +133,15 @@ class Socket(WebSocketsSansIOProtocol):
                 _TEXT <= kind <= _BINARY
                 and is_masked
                 and stop <= end
-                and size <= self.config.ws_max_size
+                and size <= largest
                 and not (self.frames or self.close_sent)
             ):
                 payload = apply_mask(data[start + 4 : stop], data[start : start + 4])
-                if not self._accept(kind == _BINARY, payload):
-                    stop = end
+                if not (kind == _BINARY or payload.isascii() or self._is_text(payload)):
+                    at = end
+                    break
+                inbox.append((kind == _BINARY, payload))
+                self._inbox_bytes += size
                 at = stop
             else:
                 self._owed = stop - at
@@ -154,15 +158,13 @@ class Socket(WebSocketsSansIOProtocol):
             self._wake()
         self._regulate()
 
-    def _accept(self, is_binary: bool, payload: bytes) -> bool:
-        if not (is_binary or payload.isascii()):
-            try:
-                payload.decode()
-            except UnicodeDecodeError:
-                self._fail(CloseCode.INVALID_DATA, "a text message is not valid UTF-8")
-                return False
-        self._inbox.append((is_binary, payload))
-        self._inbox_bytes += len(payload)
+    def _is_text(self, payload: bytes) -> bool:
+        """If it is not, the socket is closed."""
+        try:
+            payload.decode()
+        except UnicodeDecodeError:
+            self._fail(CloseCode.INVALID_DATA, "a text message is not valid UTF-8")
+            return False
         return True
 
     def _fail(self, code: int, reason: str) -> None:
@@ -187,8 +189,9 @@ class Socket(WebSocketsSansIOProtocol):
         if self._message_bytes > self.config.ws_max_size:
             frame = True, OVERSIZED
         self.frames, self._message_bytes = [], 0
-        if not self.close_sent:
-            self._accept(*frame)
+        if not self.close_sent and (frame[0] or self._is_text(frame[1])):
+            self._inbox.append(frame)
+            self._inbox_bytes += len(frame[1])
 
     def _regulate(self) -> None:
         """Stop reading from a client that is far ahead, or that does not read its replies."""

@@ -29,6 +29,7 @@ PIECE_BYTES = 2**18
 SHORT_BODY = 2**12
 _ROW_END = re.compile(rb"]\s*,")
 _MOST_FILLED = 2**24
+_SCALARS = {float, bool, str}
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -174,7 +175,7 @@ def _pieces(rows: bytes) -> Iterator[bytes]:
 
 def _from_columns(samples: _Samples[Any]) -> Message:
     u, d, t, id = samples.u, samples.d, samples.t, samples.id
-    if isinstance(u, float | bool | str):
+    if type(u) in _SCALARS:
         raise DimensionMismatch("u must be a list of rows when d is a list")
     if not isinstance(id, list | None):
         raise invalid("id must be a list, with an id or null for each row")
@@ -209,16 +210,20 @@ def from_items(items: list[Any], form: Form, max_rows: int) -> Message:
     if len(items) > max_rows:
         raise _too_many(len(items), max_rows)
     try:
-        rows = [_single.decode(item) for item in items]
+        rows = list(map(_single.decode, items))
     except (ValueError, RecursionError):
         rows = [_as_single(item, number) for number, item in enumerate(items)]
     after = rows[0].after if rows else None
+    # A frame without `after` is no part of the retry before it.
+    needs_after = form is Form.SINGLE and after is not None
     for number, row in enumerate(rows):
-        # A frame without `after` is no part of the retry before it.
-        is_placed = row.after is not None or (form is Form.SINGLE and after is not None)
-        if is_placed and (after is None or row.after != after + number):
+        if (needs_after or row.after is not None) and (
+            after is None or row.after != after + number
+        ):
             raise invalid("after does not follow from that of the first sample", number)
-    u: list[Any] = [[row.u] if type(row.u) in (float, bool, str) else row.u for row in rows]
+    u: list[Any] = [row.u for row in rows]
+    if not _SCALARS.isdisjoint(map(type, u)):
+        u = [[each] if type(each) in _SCALARS else each for each in u]
     t: list[Any] = [row.t for row in rows]
     ids: list[Any] = [row.id for row in rows]
     columns = _Samples(

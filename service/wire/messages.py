@@ -14,12 +14,15 @@ from service.errors import ServiceError
 class Form(enum.Enum):
     """How a message is written. Its reply is written alike."""
 
-    SINGLE = enum.auto()
-    COLUMNS = enum.auto()
-    ARRAY = enum.auto()
-    LINES = enum.auto()
-    BINARY = enum.auto()
-    NAMED_BINARY = enum.auto()  # the same message; its reply has all columns, and names them
+    SINGLE = 0, b"application/json"
+    COLUMNS = 1, b"application/json"
+    ARRAY = 2, b"application/json"
+    LINES = 3, b"application/x-ndjson"
+    BINARY = 4, b"application/octet-stream"
+    NAMED_BINARY = 5, b"application/octet-stream"  # its reply has all columns, and names them
+
+    def __init__(self, _: int, media_type: bytes) -> None:
+        self.media_type = media_type
 
 
 BINARY_FORMS = Form.BINARY, Form.NAMED_BINARY

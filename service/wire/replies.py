@@ -22,12 +22,6 @@ def is_long(message: Message) -> bool:
     return message.count > _QUICK_ROWS * (50 if message.form in BINARY_FORMS else 1)
 
 
-def media_type(form: Form) -> bytes:
-    if form in BINARY_FORMS:
-        return b"application/octet-stream"
-    return b"application/x-ndjson" if form is Form.LINES else b"application/json"
-
-
 def to_json(value: Any) -> bytes:
     """JSON with arrays as lists and NaN as null."""
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
