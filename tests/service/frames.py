@@ -51,7 +51,9 @@ class BareSocket:
             data = self.tcp.recv(2**16)
             assert data, "the connection has ended"
             self._protocol.receive_data(data)
-            self._events = self._protocol.events_received()[::-1]
+            events = reversed(self._protocol.events_received())
+            # The server pings every 20 s, which a first compile can outlast.
+            self._events = [each for each in events if getattr(each, "opcode", 0) != Opcode.PING]
         return self._events.pop()
 
     def reply(self):
