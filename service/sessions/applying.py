@@ -7,6 +7,7 @@ import numpy as np
 
 from kafcore import KafError, Stream
 from kafcore.compiled.arrays import Array
+from kafcore.stream.layout import TARGET
 from kafcore.stream.rows import Batch, require_times
 from kafcore.stream.stream import Pace
 from service import errors
@@ -75,7 +76,9 @@ def _unseen(stream: Stream, batch: Batch) -> Batch:
     firsts: dict[float, int] = {}
     is_ahead = False  # rows come in order of time, so those after a new one are new
     for row, t in enumerate(batch.t.tolist()):
-        if is_ahead := is_ahead or not stream.has_passed(t):
+        if is_ahead := is_ahead or not stream.has_passed(
+            t, not math.isnan(batch.rows[row, TARGET])
+        ):
             firsts.setdefault(t, row)
     if len(kept := list(firsts.values())) == len(batch.rows):
         return batch

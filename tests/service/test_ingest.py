@@ -21,9 +21,9 @@ from tests.service.support import QKLMS
 CREATING = Terms(create=lambda name: Config.parse(QKLMS))
 
 
-def readings(*times):
+def readings(*times, d=2.0):
     count = len(times)
-    rows = partial(many_rows, u=[[1.0]] * count, d=[2.0] * count, t=list(times))
+    rows = partial(many_rows, u=[[1.0]] * count, d=[d] * count, t=list(times))
     return Message(Form.COLUMNS, count, rows)
 
 
@@ -80,7 +80,8 @@ def test_times_that_a_session_has_seen_are_skipped(run):
         assert await learnt(readings(10, 20, 30, 30, 40)) == [2]
         assert await learnt(readings(50), readings(4e9), readings(60)) == [1, 1, 1]
         assert await learnt(readings(50), readings(60)) == [0, 0]
-        assert hub.store.summary("a").head.step == 7
+        assert await learnt(readings(70, d=None), readings(70), readings(70)) == [1, 1, 0]
+        assert hub.store.summary("a").head.step == 9
 
     run(scenario)
 
