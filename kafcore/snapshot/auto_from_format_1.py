@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from kafcore.compiled.arrays import Array
+from kafcore.errors import InvalidSnapshot
 from kafcore.filters.auto import regressions as terms
 from kafcore.filters.auto.ensemble import Ensemble
 from kafcore.filters.auto.regressions import CURVED, ECHO, FULL, LINEAR, LONG_ECHO, PLAIN
-from kafcore.filters.auto.scalars import TINY
+from kafcore.filters.auto.scalars import HUGE, TINY
+from kafcore.filters.base import are_within
 from kafcore.snapshot.format import array, entry
 from kafcore.stream.cleaning import Cleaner
 
@@ -22,6 +24,7 @@ _FORERUNNERS = [_SLOW, _SMOOTH, _ROUGH, _SLOW, _SLOW, _SMOOTH, _SLOW, _LAST]  # 
 _COLUMN = ("arrivals", "sent", "believed", "strays", "samples", "changes", "last")
 _COLUMN += ("low", "high", "block_low", "block_high", "has_leapt")  # type: ignore[assignment]
 _LESSONS, _LESSONS_WORTH = 400, 100
+_RARE = 30  # times the usual squared jump
 
 
 class OldAuto:
@@ -39,7 +42,10 @@ class OldAuto:
         self.covariance = scatter / (self.mass[-1] + TINY)
 
     def part(self, name: str, *shape: int) -> Array:
-        return np.asarray(array(self.snapshot, "state", name, np.zeros(shape)))
+        values = np.asarray(array(self.snapshot, "state", name, np.zeros(shape)))
+        if not are_within(HUGE, values):
+            raise InvalidSnapshot(f"the snapshot's state.{name} holds a value that is too large")
+        return values
 
     @property
     def targets(self) -> Array:
@@ -55,7 +61,8 @@ class OldAuto:
         )
         previous[:, self.model.own :] = np.nan
         echo = past[:, np.minimum(np.arange(ECHO), 1)]
-        ages = np.ones((ids, 1))
+        misses = np.pad(misses, [(0, 0), (0, terms.MISSES - 2)])
+        ages = np.tile([self.steps, 1], (ids, 1))
         return np.hstack([features, echo, previous, misses, ages, said[:, _FORERUNNERS], answers])
 
     def carry_over(self, cleaner: Cleaner) -> None:
@@ -76,7 +83,7 @@ class OldAuto:
                 losses[[CURVED, FULL]] = losses.max()
         model.blind_vote.short[:] = model.blind_vote.long[:] = model.vote.long[:LINEAR]
         stacked = self.part("stack_weights", 7)
-        model.corrector.weights[[terms.LAST, terms.KERNEL, -2, -1]] = stacked[[_LAST, _ROUGH, 5, 6]]
+        model.corrector.weights[[terms.LAST, terms.KERNEL, 8, 9]] = stacked[[_LAST, _ROUGH, 5, 6]]
         model.corrector.weights[LINEAR] = stacked[_SLOW] + stacked[_FAST]
 
         progress.steps, progress.low, progress.high = (
@@ -84,10 +91,12 @@ class OldAuto:
             columns["low"][-1],
             columns["high"][-1],
         )
-        progress.blind_loss = model.blind_vote.long.min()
-        progress.last_loss, progress.kernel_loss = long[_LAST], long[_ROUGH]
-        memory, has_arrived = model.memory[0], columns["arrivals"] > 0
-        memory.noise, (memory.miss, memory.earlier_miss) = self.noise, self.misses
+        caution = model.caution[0]
+        caution.long_jump, caution.long_reach = self._extremes()
+        caution.blind_loss = model.blind_vote.long.min()
+        caution.last_loss, progress.kernel_loss = long[_LAST], long[_ROUGH]
+        has_arrived = columns["arrivals"] > 0
+        progress.noise, model.misses[:2] = self.noise, self.misses
         believed = np.where(has_arrived, columns["believed"], np.nan)
         model.previous[: model.own] = believed[: min(model.own, len(model.previous))]
 
@@ -99,8 +108,17 @@ class OldAuto:
         ]
         noise, habits = cleaner.noise[0], cleaner.habits[0]
         noise.errors, noise.power, noise.last = self.steps, self.noise, believed[-1]
-        habits.mean, habits.variance = self.mean[-1], self.covariance[-1, -1]
+        habits.level, habits.variance = self.mean[-1], self.covariance[-1, -1]
         habits.has_been_negative = columns["low"][-1] < 0
+
+    def _extremes(self) -> tuple[float, float]:
+        """How far the inputs jump and reach: as the moments suggest, with room for rare rows."""
+        fits, own = self.model.fits, min(self.model.own, self.model.fits.changes)
+        scales = fits.inverse_spread[fits.products :]
+        changes = scales[self.width :]
+        jump = np.sum((scales[:own] / changes[:own]) ** 2, where=changes[:own] > 0)
+        spans = (self.columns["high"] - self.columns["low"])[:-1] * scales[: self.width]
+        return _RARE * float(jump), float(spans.max(initial=0))
 
     def _lessons(self, noise: float) -> Array:
         """Rows of old regressors near the kernels' centres, with the smooth expert's targets."""

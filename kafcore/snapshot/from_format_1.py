@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kafcore.compiled.arrays import Array
+from kafcore.errors import InvalidSnapshot
 from kafcore.snapshot.auto_from_format_1 import OldAuto
 from kafcore.snapshot.format import array, count, entry, read_config
 from kafcore.stream import clock, history
@@ -29,8 +30,11 @@ def upgrade(old: Mapping[str, Any]) -> dict[str, Any]:
     targets, auto = _recent_targets(old, config), None
     if config.algorithm == "auto":
         auto = OldAuto(old, fresh.state.model)
-        with np.errstate(all="ignore"):  # what a damaged snapshot leads to is refused later
-            auto.carry_over(fresh.state.cleaner)
+        try:
+            with np.errstate(all="ignore"):  # what a damaged snapshot leads to is refused later
+                auto.carry_over(fresh.state.cleaner)
+        except np.linalg.LinAlgError:
+            raise InvalidSnapshot("the snapshot's state holds no true covariance") from None
         new["state"] = fresh.state.model.parts()
         targets = max(targets, auto.targets, key=len)
     if config.coverage is not None:

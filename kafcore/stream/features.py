@@ -19,6 +19,7 @@ from kafcore.stream.history import History
 from kafcore.stream.lags import DelayLine, copy_ring, read_taps, write
 
 MOST_BRIDGED = 256  # slots of one gap that the filter predicts; earlier ones are only filled in
+_FED_BACK = 32  # slots after which a prediction counts for nothing beside a cycle
 
 
 class Targets:
@@ -87,6 +88,8 @@ def gather(
     start += len(inputs.taps)
     if features.seasonal:
         history.write_seasonal(past, clock, slot, out[start : start + features.seasonal])
+        # As a gap from the first lag, the usual value is 0 until there is a cycle.
+        out[start] = 0.0 if math.isnan(out[start]) else out[start] - out[len(held)]
     read_taps(line, line.taps[features.lags :], slot, out[start + features.seasonal :])
 
 
@@ -155,6 +158,15 @@ def within_reach(features: Features, y: float) -> float:
     targets = features.targets[0]
     span = targets.high - targets.low
     return float(min(max(y, targets.low - span), targets.high + span))
+
+
+@compiled
+def bridge(features: Features, past: History, clock: Clock, slot: float, y: float) -> float:
+    """What stands in for an empty slot. Predictions drift, so a series' cycles soon take over."""
+    y = within_reach(features, y)
+    usual = history.expected(past, clock, slot) if features.seasonal else math.nan
+    share = min((slot - features.targets[0].slot) / _FED_BACK, 1.0)
+    return y if math.isnan(usual) else float(y + share * (usual - y))
 
 
 @inlined

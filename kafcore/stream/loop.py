@@ -63,7 +63,7 @@ def run_rows(
         if takes_row and not is_in_range(row):
             return i, OUT_OF_RANGE
         if takes_row and len(times) and not is_label:
-            t, is_stale = _time(state, times[i])
+            t, is_stale = _time(state, times[i], not math.isnan(row[TARGET]))
             takes_row = not (owes_next and clock.is_wrong_latest(state.clock, t))
             if takes_row and not is_stale:
                 slot = _find_slot(state, t, owes_next)
@@ -82,7 +82,8 @@ def run_rows(
             result.next_lower = state.cleaner.floored(y - half_width)
             _emit(state, out[i - 1])
         elif not takes_row:
-            _feed_back(state, slot, features.within_reach(state.features, y))
+            stand_in = features.bridge(state.features, state.history, state.clock, slot, y)
+            _feed_back(state, slot, stand_in)
         owes_next = False
         if not takes_row:
             continue
@@ -130,7 +131,7 @@ def gather(state: State, row: Array, slot: float) -> None:
 
 
 @inlined
-def _time(state: State, time: Array) -> tuple[float, bool]:
+def _time(state: State, time: Array, has_target: bool) -> tuple[float, bool]:
     """A row's time, as far as the clock cares, and whether the row is stale."""
     if not time[IS_SENT]:
         # An arrival can neither be stale nor show a stamp to be wrong.
@@ -138,7 +139,7 @@ def _time(state: State, time: Array) -> tuple[float, bool]:
         t = latest if time[TIME] < latest else time[TIME]
         return (t if clock.has_slots(state.clock) else math.nan), False
     keeps_time = clock.has_slots(state.clock) or len(state.clock.gaps) > 0
-    return time[TIME], keeps_time and clock.is_past(state.clock, time[TIME])
+    return time[TIME], keeps_time and clock.is_past(state.clock, time[TIME], has_target)
 
 
 @inlined
@@ -147,7 +148,7 @@ def _find_slot(state: State, t: float, owes_next: bool) -> float:
     at = state.clock.position[0]
     if clock.is_wrong_latest(state.clock, t):
         features.undo_gap(state.features, state.clock)
-        clock.go_back(state.clock)
+        clock.go_back(state.clock, t)
     slot = clock.slot_at(state.clock, t)
     if slot > at.slot + 1 and at.slot == at.latest_slot and not owes_next:
         features.enter_gap(state.features, state.history, state.clock, slot)
@@ -208,7 +209,7 @@ def _note_row(state: State, row: Array, slot: float, t: float, y: float, half_wi
     """Keep a new row's time and inputs, and write its memo. A stale row has no slot."""
     metrics.count_missing(state.metrics, row[:TARGET])
     if not math.isnan(slot):
-        clock.note_reading(state.clock, slot, t)
+        clock.note_reading(state.clock, slot, t, not math.isnan(row[TARGET]))
         features.keep_inputs(state.features, slot, state.raw)
     memo = state.memo
     if math.isnan(row[TARGET]):
@@ -229,7 +230,7 @@ def _answer(state: State, d: float, stand_in: float, is_label: bool) -> None:
             verdict = cleaner.verdict[0]
             result.outlier = verdict.is_outlier and not abs(d - y) <= half_width
             if result.ignored != FAULT and not math.isnan(memo[_LAST_TARGET]):
-                intervals.calibrate(state.intervals, y, d - y, half_width, verdict.size)
+                intervals.calibrate(state.intervals, y, d - y, half_width, verdict.error)
         seasonal = history.cycle_ago(state.history, state.clock, slot)
         metrics.count_target(state.metrics, result, d, memo[_LAST_TARGET], seasonal)
     if math.isnan(slot):

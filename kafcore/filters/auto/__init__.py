@@ -21,7 +21,7 @@ class Auto(Algorithm):
         return Ensemble.create(inputs)
 
     def context(self, inputs: int) -> int:
-        return ECHO + shape(inputs)[1] + MISSES + 1 + EXPERTS
+        return ECHO + shape(inputs)[1] + MISSES + 2 + EXPERTS
 
     def footprint(self, inputs: int) -> int:
         return 2 * shape(inputs)[2] ** 2 + MOST_CENTRES * (inputs + 3 * MOST_CENTRES)

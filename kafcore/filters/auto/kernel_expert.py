@@ -7,7 +7,7 @@ from kafcore.compiled.arrays import Array, zeros
 from kafcore.compiled.jit import compiled, inlined
 from kafcore.compiled.kernels import LAPLACIAN, MATERN32, get_centre, kernel_values
 from kafcore.compiled.linear import dot
-from kafcore.filters.auto.scalars import clear, members
+from kafcore.filters.auto.scalars import clear, is_milestone, members
 from kafcore.filters.base import Parts, Rescaling, within_reach
 from kafcore.filters.interpolant import evaluate
 from kafcore.filters.posterior import Posterior, absorb, move_posterior, variance
@@ -15,6 +15,7 @@ from kafcore.filters.posterior import Posterior, absorb, move_posterior, varianc
 MOST_CENTRES = 64
 _SIGMA, _JITTER, _LEAST_NOVELTY = 3.0, 1e-6, 1e-4
 _CENTRES_FOR_FOCUS = 30
+_FIRST_STEP, _STEPS_PER_METRIC = 8, 512
 
 
 class KernelExpert(NamedTuple):
@@ -55,6 +56,11 @@ def train(expert: KernelExpert, gap: float, noise: float, fading: float) -> None
         variance(expert.posterior)
         value = within_reach(gap / expert.unit[0])
         absorb(expert.posterior, expert.scaled, value, noise, 1 - fading, _LEAST_NOVELTY)
+
+
+@inlined
+def is_metric_due(steps: float) -> bool:
+    return steps >= _FIRST_STEP and is_milestone(steps, _STEPS_PER_METRIC)
 
 
 @compiled

@@ -1,6 +1,6 @@
 """Five ridge regressions, each on a run of the same terms.
 
-    a row    features | echo | previous inputs | misses | age | what the experts said
+    a row    features | echo | previous inputs | misses | step | age | what the experts said
     terms    products | features | changes of inputs | recent targets | rest of the echo
 
 The echo is the last targets, newest first. All after the features is the row's context, by which a
@@ -11,13 +11,13 @@ import math
 from typing import NamedTuple, Self
 
 from kafcore.compiled.arrays import Array, zeros
-from kafcore.compiled.jit import compiled, inlined
+from kafcore.compiled.jit import compiled
 from kafcore.filters.auto.moments import Moments
 from kafcore.filters.auto.scalars import TINY, within
 
 # The first three experts are blind to past targets. The kernel has no regression.
 PLAIN, CURVED, KERNEL, LINEAR, LONG_ECHO, FULL, TRACKER, LAST = range(8)
-EXPERTS, ECHO, RECENT, MISSES = LAST + 1, 24, 3, 2
+EXPERTS, ECHO, RECENT, MISSES = LAST + 1, 24, 3, 6
 CROSSED, FEW = 10, 32  # the most features that have all their products, and any at all
 _RIDGE, _EARLY_RIDGE = 0.003, 50.0
 
@@ -78,7 +78,7 @@ class Regressions(NamedTuple):
         moments, short, count = self.moments, self.recent + RECENT, len(self.ridges)
         moments.flush()
         _renew_units(self)
-        unexplained = unexplained_share(self, noise)
+        unexplained = self.unexplained(noise)
         for j in range(count):
             extra = 0.3 if self.products <= j < short else shrinkage
             self.ridges[j] = _RIDGE + _EARLY_RIDGE / (steps * steps) + extra * unexplained
@@ -91,7 +91,7 @@ class Regressions(NamedTuple):
                 if not run:
                     moments.solve(first, self.weights[LINEAR, first:short])
             if steps >= self.due[run]:
-                self.due[run] = steps + max(min(steps // 8, size * size // 80), size // 32)
+                self.due[run] = steps + max(min(steps // 8, size * size // 40), size // 32)
 
     def forget(self, j: int) -> None:
         """Go on as if term `j` had never had a value."""
@@ -100,11 +100,9 @@ class Regressions(NamedTuple):
         for k in range(len(self.weights) if j < len(self.ridges) else 0):
             self.weights[k, j] = 0.0
 
-
-@inlined
-def unexplained_share(fits: Regressions, loss: float) -> float:
-    """A mean squared error over the target's variance."""
-    return within(loss * fits.inverse_spread[-1] * fits.inverse_spread[-1], 0.0, 1.0)
+    def unexplained(self, loss: float) -> float:
+        """A mean squared error over the target's variance."""
+        return within(loss * self.inverse_spread[-1] * self.inverse_spread[-1], 0.0, 1.0)
 
 
 @compiled

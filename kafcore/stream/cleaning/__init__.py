@@ -15,14 +15,14 @@ from kafcore.compiled.jit import compiled
 from kafcore.compiled.records import Records, by_field, records
 from kafcore.filters.auto.scalars import HUGE, TINY, fading_rate, members
 from kafcore.filters.base import Parts
-from kafcore.stream.cleaning import rules
-from kafcore.stream.cleaning.columns import Column, admit, distance, is_stray, may_be_code, note
+from kafcore.stream.cleaning import columns, rules
+from kafcore.stream.cleaning.columns import Column, admit, distance, may_be_code, note
 from kafcore.stream.cleaning.gauge import LASTING, Gauge, measure, note_error, note_target
 from kafcore.stream.layout import FAULT, LEARNT, SPIKE
 
 # What has a credit: surprises, by their size in deviations of the target, and stray inputs.
 _MILD, _LARGE, _WILD, _INPUTS = range(4)
-_FIRST_CREDITS = (0.9, 0.6, 0.4, 0.6)
+_FIRST_CREDITS = (0.9, 0.45, 0.4, 0.6)
 _LARGE_FROM, _WILD_FROM = 1.5, 5.0
 
 
@@ -38,7 +38,7 @@ class Suspect:
 
 
 class Habits:
-    mean: float
+    level: float
     variance: float
     idle: float  # rows since any value changed
     has_been_negative: float
@@ -79,11 +79,11 @@ class Cleaner(NamedTuple):
         for j in range(len(self.sent)):
             column, value = self.columns[j], raw[j]
             self.sent[j] = value
-            if is_stray(column, value) and absurd:
+            if columns.is_stray(column, value) and absurd:
                 is_code = value == column.sent and may_be_code(column, value, self.rules.patience)
-                is_steady = abs(value - column.sent) < abs(value - column.last) / 2
+                has_moved = column.strays >= LASTING - 1 and columns.is_steady(column, value)
                 is_likely = self.credits[_INPUTS] > 0.5 and distance(column, value) < absurd
-                if is_code or not (is_likely or (is_steady and column.strays >= LASTING - 1)):
+                if is_code or not (is_likely or has_moved):
                     raw[j] = held[j]
 
     def floored(self, y: float) -> float:
@@ -132,9 +132,7 @@ class Cleaner(NamedTuple):
 def _credit(cleaner: Cleaner, kind: int, was_real: bool) -> None:
     cleaner.trials[kind] += 1
     if cleaner.rules.memory:
-        rate = fading_rate(
-            cleaner.rules.memory if kind < _INPUTS else 2, 1, cleaner.trials[kind] + 1
-        )
+        rate = fading_rate(cleaner.rules.memory, 1, cleaner.trials[kind] + 1)
         cleaner.credits[kind] += rate * (was_real - cleaner.credits[kind])
 
 
@@ -156,14 +154,13 @@ def _review_inputs(
         note(column, value)
         is_withheld = raw[j] != value
         is_glitch = column.strays == 1 and is_misled and not is_withheld
-        is_real = (is_withheld and is_surprise and not is_misled) or column.strays == 2
-        if is_glitch or (
-            is_real and not column.repeats and distance(column, value) < chosen.absurd
-        ):
-            _credit(cleaner, _INPUTS, not is_glitch)
+        if is_glitch or (is_withheld and not column.repeats):
+            is_missed = abs(e) > 2 * verdict.limit and not is_misled
+            _credit(cleaner, _INPUTS, is_missed or column.strays > 1)
         if is_withheld or is_glitch:
             verdict.weight = min(verdict.weight, 0.0 if is_surprise else 0.1)
             raw[j] = column.last
+        if is_withheld or column.strays == 1:  # a lone stray does not widen the range
             continue
         if value != column.last:
             cleaner.habits[0].idle = 0.0
@@ -181,12 +178,9 @@ def _review_target(
 ) -> None:
     """Give the verdict on `d`, and correct that on the target before."""
     verdict, suspect, column = cleaner.verdict[0], cleaner.suspect[0], cleaner.columns[-1]
-    is_again = (
-        d == suspect.value if suspect.run else d == suspect.code and abs(d - y) > verdict.limit
-    )
-    is_code = (is_again or (d == suspect.code and is_surprise)) and may_be_code(
-        column, d, cleaner.rules.patience
-    )
+    is_again = suspect.run > 0 and d == suspect.value
+    is_again |= d == suspect.code and abs(d - y) > verdict.limit
+    is_code = is_again and may_be_code(column, d, cleaner.rules.patience)
     note(column, d)
     jump, change = suspect.value - suspect.expected, d - suspect.value
     has_lasted = suspect.run > 0 and not is_code and abs(change) < abs(d - suspect.expected)
@@ -196,7 +190,8 @@ def _review_target(
         verdict.revision = suspect.expected - suspect.kept
         verdict.weight *= not is_misled
 
-    deviations = abs(d - y) / math.sqrt(cleaner.habits[0].variance + TINY)
+    habits = cleaner.habits[0]
+    deviations = min(abs(d - y), abs(d - habits.level)) / math.sqrt(habits.variance + TINY)
     is_large = deviations > _LARGE_FROM and distance(column, d) > 0.1
     kind = _WILD if deviations > _WILD_FROM else _LARGE if is_large else _MILD
     goes_on = has_lasted and (kind <= suspect.kind or abs(change) < abs(jump))
@@ -223,7 +218,7 @@ def _get_used_to(cleaner: Cleaner, d: float) -> None:
     column, habits = cleaner.columns[-1], cleaner.habits[0]
     note_target(cleaner.noise[0], d)
     admit(column, d, cleaner.rules.collapse)
-    rate, gap = fading_rate(2000, 1, column.samples), d - habits.mean
-    habits.mean += rate * gap
+    rate, gap = fading_rate(2000, 1, column.samples), d - habits.level
+    habits.level += rate * gap
     habits.variance = (1 - rate) * (habits.variance + rate * gap * gap) + TINY
     habits.has_been_negative = habits.has_been_negative or d < 0

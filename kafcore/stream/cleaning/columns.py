@@ -18,7 +18,7 @@ class Column:
     # What has arrived.
     sent: float = math.nan
     repeats: float  # of that value, in a row
-    strays: float  # values in a row that were out of range
+    strays: float  # steady values in a row that were out of range
     # What has been believed.
     last: float = math.nan
     samples: float
@@ -48,10 +48,16 @@ def is_stray(column: Column, value: float) -> bool:
     return distance(column, value) > 0.5 + 16 / (column.changes + 1)
 
 
+@inlined
+def is_steady(column: Column, value: float) -> bool:
+    """Whether `value` is much nearer to the one sent before it than to the last one believed."""
+    return abs(value - column.sent) < abs(value - column.last) / 2
+
+
 @compiled
 def note(column: Column, value: float) -> None:
     column.repeats = column.repeats + 1 if value == column.sent else 0.0
-    column.strays = column.strays + 1 if is_stray(column, value) else 0.0
+    column.strays = (column.strays * is_steady(column, value) + 1) * is_stray(column, value)
     column.sent = value
 
 

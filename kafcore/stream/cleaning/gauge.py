@@ -28,7 +28,7 @@ class Verdict:
 
     limit: float  # the largest error that is no surprise
     is_outlier: float  # a surprise, once the scale has settled
-    size: float  # of the error, as the scale counts it
+    error: float  # its size, as the scale counts it
     ignored: float
     weight: float
     revision: float  # what to add to the last target in the delay line
@@ -77,7 +77,7 @@ def measure(noise: Noise, verdict: Verdict, e: float) -> bool:
     limit = max(_USUAL_ERRORS * usual, _TICKS * noise.tick)
     verdict.limit = limit if noise.errors >= _FIRST_JUDGED else math.inf
     verdict.is_outlier = abs(e) > limit and noise.errors >= _SETTLED
-    verdict.size = min(abs(e), verdict.limit)
+    verdict.error = min(abs(e), verdict.limit)
     return abs(e) > verdict.limit
 
 
@@ -88,10 +88,10 @@ def note_error(noise: Noise, verdict: Verdict, e: float, clip: float) -> None:
         return  # the prediction had nothing to go on
     noise.surprises = noise.surprises + 1 if abs(e) > verdict.limit else 0.0
     if noise.surprises:
-        verdict.size = min(abs(e), verdict.limit * (4.0 if noise.surprises >= LASTING else clip))
+        verdict.error = min(abs(e), verdict.limit * (4.0 if noise.surprises >= LASTING else clip))
     noise.errors += 1
     rate = fading_rate(_WINDOW, 2, noise.errors)
-    noise.power = (1 - rate) * noise.power + rate * verdict.size * verdict.size + TINY
+    noise.power = (1 - rate) * noise.power + rate * verdict.error * verdict.error + TINY
 
 
 @compiled

@@ -1,51 +1,20 @@
-"""`auto` on generated streams: what it learns, and what must not upset it."""
+"""`auto` on generated streams: what it learns."""
 
 import numpy as np
 import pytest
 
 import kafcore
-from tests.kafcore.support import rms, through_json
-
-NOISE = 0.1
-LAGS = {"lags": 8}
-
-
-def plant(count=3000, seed=0):
-    """Three slow inputs in sensor units, and a nonlinear response with a deviation near 1."""
-    random = np.random.default_rng(seed)
-    z = np.sin(np.arange(count)[:, None] / [7.0, 11.3, 17.9] + [0, 1, 2])
-    z += 0.2 * random.standard_normal(z.shape)
-    d = 20 + z[:, 0] + 1.5 * z[:, 1] * z[:, 2] + NOISE * random.standard_normal(count)
-    return z * [5, 0.01, 300] + [50, 1, 1500], d
-
-
-def wave(count=3000):
-    t = np.arange(count)
-    noise = NOISE * np.random.default_rng(1).standard_normal(count)
-    return 20 + np.sin(t / 5) + 0.7 * np.sin(t / 13) + noise
-
-
-def delayed(d, lags=8):
-    return np.column_stack([np.r_[np.full(k, np.nan), d[:-k]] for k in range(1, lags + 1)])
-
-
-def outputs(u, d, config=None):
-    return kafcore.Stream(config).run(u, d).y
-
-
-def rmse(y, d, rows=slice(500, None)):
-    return rms((y - d)[rows])
-
-
-def spiked(d):
-    random = np.random.default_rng(2)
-    signs = random.choice([-1, 0, 1], len(d), p=[0.01, 0.98, 0.01])
-    return d + 10 * d.std() * signs
-
-
-def bursts(count, length):
-    """Marks runs of `length` rows, which begin at every 700th."""
-    return (np.arange(count) % 700 < length) & (np.arange(count) >= 700)
+from kafcore.errors import InvalidSnapshot
+from tests.kafcore.auto.streams import (
+    LAGS,
+    NOISE,
+    outputs,
+    plant,
+    rmse,
+    spiked,
+    wave,
+)
+from tests.kafcore.support import through_json
 
 
 def test_it_starts_from_zero_then_from_the_first_target():
@@ -94,90 +63,6 @@ def test_a_long_standstill_erases_nothing():
     assert rmse(stream.run(u[2000:], d[2000:]).y, d[2000:], slice(200)) < 2 * NOISE
 
 
-def test_spikes_in_the_target_are_not_learnt():
-    u, d = plant()
-    assert rmse(outputs(u, spiked(d)), d) < 1.1 * rmse(outputs(u, d), d)
-
-
-def test_spikes_do_not_echo_through_lags():
-    d = wave()
-    clean = rmse(outputs(None, d, LAGS), d)
-    assert rmse(outputs(None, spiked(d), LAGS), d) < 1.1 * clean
-    assert rmse(outputs(delayed(spiked(d)), spiked(d)), d) < 1.2 * clean
-
-
-@pytest.mark.parametrize("size", [15, 1e3, 1e30])
-def test_glitches_in_inputs_give_way_to_sound_values(size):
-    u, d = plant()
-    u[100::97, 0] += size * u[:, 0].std()
-    assert rmse(outputs(u, d), d) < 1.3 * NOISE
-
-
-@pytest.mark.parametrize("code", [-9999.0, 9999.0, 3.4e38])
-@pytest.mark.parametrize("length", [4, 300])
-@pytest.mark.parametrize("place", ["target", "input", "both"])
-def test_fault_codes_leave_no_trace(code, length, place):
-    u, d = plant()
-    faulty = bursts(len(d), length)
-    if place != "target":
-        u[faulty, 0] = code
-    y = outputs(u, d if place == "input" else np.where(faulty, code, d))
-    assert abs(y - d)[faulty].max() < 6
-    assert rmse(y, d, ~faulty & (np.arange(len(d)) > 500)) < 1.8 * NOISE
-
-
-def test_fault_codes_stay_out_of_lags():
-    d = wave()
-    faulty = bursts(len(d), 50)
-    y = outputs(None, np.where(faulty, -9999, d), LAGS)
-    assert abs(y - d)[faulty].max() < 4
-    assert rmse(y, d, ~bursts(len(d), 60) & (np.arange(len(d)) > 500)) < 1.6 * NOISE
-
-
-@pytest.mark.parametrize("code", [-9999.0, 3.4e38])
-@pytest.mark.parametrize("rows", [slice(1), slice(60), slice(1, 2), slice(3, 6)], ids=str)
-def test_a_bad_start_is_forgotten(code, rows):
-    u, d = plant()
-    given = d.copy()
-    u[rows] = given[rows] = code
-    assert rmse(outputs(u, given), d) < 1.25 * NOISE
-
-
-@pytest.mark.parametrize("step", [10, -30, 1e4])
-def test_a_true_level_shift_is_followed(step):
-    d = wave() + step * (np.arange(3000) >= 1500)
-    y = outputs(None, d, LAGS)
-    assert abs(y - d)[1505:].max() < max(abs(step) / 10, 2)
-    assert rmse(y, d, slice(1600, None)) < 3 * NOISE
-
-
-@pytest.mark.parametrize("level", [0.0, 4.0, 35.0])
-def test_a_plateau_is_no_fault(level):
-    d = np.r_[wave(1000), np.full(100, level)]
-    assert rmse(outputs(None, d, LAGS), d, slice(1030, None)) < 2 * NOISE
-
-
-def test_a_switch_is_believed_at_once_from_the_third_time():
-    d = 20 + 5.0 * bursts(6000, 20) + NOISE * np.random.default_rng(0).standard_normal(6000)
-    errors = abs(outputs(None, d, LAGS) - d)[2100:]
-    assert (errors > 2.5).sum() == (abs(np.diff(d[2099:])) > 2.5).sum()
-
-
-def test_a_rare_event_is_learnt_from_its_input():
-    u, d = plant()
-    event = np.arange(len(d)) % 150 == 149
-    y = outputs(np.column_stack([u, event]), d + 40 * event)
-    assert abs(y - d - 40)[event][3:].max() < 5
-
-
-def test_the_bounds_on_the_output_shrink_again():
-    d = wave(9000)
-    d[500:520] *= 5
-    stream = kafcore.Stream()
-    stream.run(d[:, None], d)
-    assert 22 < stream.predict([35.0]) < 27
-
-
 def late_outputs(u, d, delay):
     stream, y = kafcore.Stream(), np.empty(len(d))
     for t in range(len(d)):
@@ -212,13 +97,13 @@ def test_rows_without_targets_are_predicted_as_well():
 
 def test_while_paused_it_learns_nothing_but_follows_the_stream():
     d, stream = wave(), kafcore.Stream(LAGS)
-    stream.run(d=d[:1500])
+    stream.run(d=spiked(d)[:1500])
     stream.configure({"learning": False})
     before = stream.snapshot()["state"]
     y = stream.run(d=spiked(d)[1500:]).y
     after = stream.snapshot()["state"]
     changed = {name for name in before if before[name] != after[name]}
-    assert changed <= {"columns", "memory", "gate", "findings", "spikes"}
+    assert changed <= {"previous", "misses", "age", "weight", "noise"}
     assert rmse(y, d[1500:], slice(None)) < 2 * NOISE
 
 
@@ -268,12 +153,72 @@ def test_wild_values_leave_a_state_that_restores_identically(seed):
     np.testing.assert_array_equal(np.concatenate(pieces), whole)
 
 
-def test_a_snapshot_cannot_claim_more_centres_than_it_holds():
-    u, d = plant(30)
+@pytest.mark.parametrize("far", [3, 10, 1e3, -1e6])
+def test_a_linear_law_is_followed_far_beyond_its_inputs(far):
+    random = np.random.default_rng(0)
+    u = random.random((2000, 2))
     stream = kafcore.Stream()
-    stream.run(u, d)
+    stream.run(u, u @ [2, 3] + random.normal(0, 0.05, 2000))
+    expected = max(2 * far + 1.5, 0)  # the target has never been negative
+    assert stream.predict([far, 0.5]) == pytest.approx(expected, rel=0.03)
+
+
+def test_an_input_that_does_not_matter_cannot_carry_the_output_away():
+    random = np.random.default_rng(0)
+    stream, d = kafcore.Stream(), wave()
+    stream.run(random.random((3000, 2)), d)
+    assert 10 < stream.predict([1e9, 0.5]) < 30
+
+
+def test_relevance_goes_to_the_inputs_that_matter():
+    random = np.random.default_rng(0)
+    u = random.standard_normal((2000, 3)) * [1e-3, 1, 1e6]
+    stream = kafcore.Stream({"inputs": ["valve", "weather", "load"], "lags": 2, "input_lags": 1})
+    assert stream.relevance is None
+    stream.run(u, 2e3 * u[:, 0] + np.cos(u[:, 2] / 1e6) + random.normal(0, 0.05, 2000))
+    shares = stream.relevance
+    assert shares["valve"] > shares["load"] > 5 * shares["weather"]
+    assert sum(shares.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("config", [{"algorithm": "lms", "lags": 2}, {}])
+def test_only_auto_with_inputs_has_relevance(config):
+    stream = kafcore.Stream(config)
+    stream.run(d=wave(100))
+    assert stream.relevance is None
+
+
+def test_a_target_is_predicted_negative_only_once_it_has_been():
+    d = np.maximum(0, np.sin(np.arange(3000) / 4)) * np.random.default_rng(0).uniform(1, 2, 3000)
+    stream = kafcore.Stream({"lags": 8, "coverage": 0.9})
+    result = stream.run(d=d)
+    assert np.nanmin([result.y, result.next, result.lower, result.next_lower]) == 0
+    assert stream.run(d=d - 0.5).y.min() < -0.4
+
+
+@pytest.mark.parametrize(
+    ("section", "name", "value"),
+    [
+        ("state", "steps", -1.0),
+        ("state", "weight", 2.0),
+        ("state", "noise", -1.0),
+        ("state", "high", 1e200),
+        ("cleaning", "variance", -1.0),
+        ("cleaning", "power", -1.0),
+        ("intervals", "middle", 1e200),
+    ],
+)
+def test_an_absurd_state_is_refused(section, name, value):
+    stream = kafcore.Stream({"coverage": 0.9})
+    stream.run(*plant(50))
     snapshot = stream.snapshot()
-    snapshot["state"]["smooth_size"] = [2**40]
-    restored = kafcore.restore(snapshot)
-    assert np.isfinite(restored.run(u, d).y).all()
-    assert restored.snapshot()["state"]["smooth_size"][0] <= restored.size
+    snapshot[section][name] = [value]
+    with pytest.raises(InvalidSnapshot, match=section):
+        kafcore.restore(snapshot)
+
+
+@pytest.mark.parametrize("gap", [6, 30, 173, 725, 8765])
+def test_a_daily_cycle_is_remembered_over_a_gap(gap):
+    t = 1780002000 + 3600.0 * np.r_[np.arange(480), 480 + gap + np.arange(10)]
+    d = 20 + 5 * np.sin(2 * np.pi * t / 86400) + np.random.default_rng(0).normal(0, NOISE, len(t))
+    assert abs(kafcore.Stream().run(d=d, t=t).e[480:]).max() < 5 * NOISE
