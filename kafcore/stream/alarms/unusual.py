@@ -37,6 +37,8 @@ _QUIET = 24  # normal readings that end an alarm
 _SETTLING, _DISPLACED, _WORSE = 512, 0.6, 1.15
 _FIRST_READINGS = 32  # too few to have a range
 _WILDEST = 4.0  # the score of the wildest reading that is learnt as it is
+_GAP, _PACE_SPAN = 2.5, 16  # times the mean time between the latest readings
+_SHAPE_SPAN = max(SPANS["level"])
 _ERROR_SPAN, _WILDEST_ERROR = 256, 10.0
 
 
@@ -52,6 +54,9 @@ class Recent:
     before: float
     learnt: float  # the last reading, as it was learnt
     error_size: float
+    t: float = math.nan
+    pace: float  # the usual time between readings
+    since_gap: float = _SHAPE_SPAN  # readings
     quiet: float = _SETTLING  # readings since the score was last 1 or more
 
 
@@ -119,6 +124,8 @@ def _score_reading(state: Unusual, reading: float, t: float, e: float) -> float:
         return 0.0
     unrest = abs(d - recent.learnt) if recent.count > 3 else math.nan
     recent.learnt = d
+    if _ends_gap(state, t):
+        unrest = t = math.nan  # that was no single step, and the stamp may be wrong
 
     daily, knows_day = off_profile(state.day, t, d)
     weekly, knows_week = off_profile(state.week, t, d)
@@ -130,14 +137,28 @@ def _score_reading(state: Unusual, reading: float, t: float, e: float) -> float:
         signal = _SIGNAL_OF_VIEW[k]
         score = max(score, watch(state.views, k, signals[signal]) * counts[signal])
     score = max(score, lull_score(state.lull[0], unrest))
-    for k in range(len(state.shape)):
-        state.shape[k] = state.views.views[k].value * _SHAPE_WEIGHTS[k]
-    distance = shapes.strangeness(state.shapes, state.shape)
-    score = max(score, watch(state.views, _SHAPE_VIEW, distance))
+    if recent.since_gap >= _SHAPE_SPAN:  # a course with a piece cut out is bound to look new
+        for k in range(len(state.shape)):
+            state.shape[k] = state.views.views[k].value * _SHAPE_WEIGHTS[k]
+        distance = shapes.strangeness(state.shapes, state.shape)
+        score = max(score, watch(state.views, _SHAPE_VIEW, distance))
     if int(recent.count) % views.BLOCK == 0:
         views.end_block(state.views)
         shapes.end_block(state.shapes)
     return score
+
+
+@compiled
+def _ends_gap(state: Unusual, t: float) -> bool:
+    """Take in a reading's time. Returns whether it is much further from the last than usual."""
+    recent = state.recent[0]
+    pause, recent.t = abs(t - recent.t), t
+    is_gap = bool(0 < _GAP * recent.pace < pause)
+    if pause > 0:
+        counted = _GAP * recent.pace if is_gap else pause
+        recent.pace += (counted - recent.pace) / (_PACE_SPAN if recent.pace else 1)
+    recent.since_gap = 0.0 if is_gap else recent.since_gap + 1
+    return is_gap
 
 
 @compiled

@@ -211,3 +211,24 @@ def test_error_codes_alarm_when_they_start_and_hide_no_later_fault():
     began = beginnings(result)
     assert began[0] == 1000 and not result.alarm[3000:7000].any() and result.alarm[7000:7020].any()
     assert not Stream({"alarm": HELD}).run(d=d).alarm[:7000].any()
+
+
+def daily_cycle(t):
+    return 5 * np.sin(2 * np.pi * t / 86400) + 0.1 * noise(len(t))
+
+
+@pytest.mark.parametrize("every", [300.0, 3600.0])
+@pytest.mark.parametrize("hours", [3, 6, 12, 30])
+def test_a_gap_in_a_cycle_is_not_unusual_and_a_change_during_it_is(every, hours):
+    t = every * np.arange(4000)
+    t[3500:] += 3600 * hours
+    assert not watch(daily_cycle(t), t=t).alarm[3500:].any()
+    assert watch(daily_cycle(t) + 3 * (t >= t[3500]), t=t).alarm[3500:3520].any()
+
+
+@pytest.mark.parametrize("years", [-50, 10])
+def test_one_wrong_stamp_is_not_unusual(years):
+    t = 1.8e9 + 3600.0 * np.arange(1000)
+    d = daily_cycle(t)
+    t[903] += 86400 * (365 * years + 0.5)
+    assert not watch(d, t=t).alarm[900:].any()
