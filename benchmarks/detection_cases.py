@@ -24,6 +24,8 @@ NOISES = {
     "correlated": lambda rng, count: lagged(rng.normal(size=count), 0.9),
     "uniform": lambda rng, count: rng.random(count),
     "Poisson": lambda rng, count: rng.poisson(3, count).astype(float),
+    "Laplace": lambda rng, count: rng.laplace(size=count),
+    "exponential": lambda rng, count: rng.exponential(size=count),
     "Student's t(5)": lambda rng, count: rng.standard_t(5, count),
 }
 

@@ -9,6 +9,7 @@ from kafcore.compiled.records import Records, records
 from kafcore.stream.alarms import shapes, views
 from kafcore.stream.alarms.lulls import Lull, lull_score
 from kafcore.stream.alarms.profiles import Profile, off_profile
+from kafcore.stream.alarms.tails import Tail, heaviness, note_tail
 from kafcore.stream.alarms.views import held_within, median_of_three, running_mean, score_of, watch
 from kafcore.stream.times import DAY
 
@@ -25,8 +26,8 @@ SPANS = {
 VIEWS = [(signal, span) for signal, spans in SPANS.items() for span in spans]
 _SIGNAL_OF_VIEW = tuple(list(SPANS).index(signal) for signal, _ in VIEWS)
 _SHAPE_VIEW, _FAULTS_VIEW = len(VIEWS) - 2, len(VIEWS) - 1
-_SLOW_VIEW, _DAILY_VIEW, _WEEKLY_VIEW = map(
-    VIEWS.index, [("level", 64), ("daily", 8), ("weekly", 16)]
+_RUNS_VIEW, _SLOW_VIEW, _DAILY_VIEW, _WEEKLY_VIEW = map(
+    VIEWS.index, [("level", 16), ("level", 64), ("daily", 8), ("weekly", 16)]
 )
 # Smoothing shrinks changes as well as noise, so the slower levels weigh more in a shape.
 _SHAPE_WEIGHTS = tuple(span**0.25 for span in SPANS["level"])
@@ -64,6 +65,7 @@ class Unusual(NamedTuple):
     has_inputs: bool
     recent: Records
     lull: Records
+    tail: Records
     views: views.Views
     day: Profile
     week: Profile
@@ -77,6 +79,7 @@ class Unusual(NamedTuple):
             inputs > 0,
             records(Recent),
             records(Lull),
+            records(Tail),
             views.Views.create([span for _, span in VIEWS], [_floor(*view) for view in VIEWS]),
             Profile.create(DAY, 96),
             Profile.create(7 * DAY, 168),
@@ -127,6 +130,7 @@ def _score_reading(state: Unusual, reading: float, t: float, e: float) -> float:
     if _ends_gap(state, t):
         unrest = t = math.nan  # that was no single step, and the stamp may be wrong
 
+    note_tail(state.tail[0], state.views, d)
     daily, knows_day = off_profile(state.day, t, d)
     weekly, knows_week = off_profile(state.week, t, d)
     signals = (d, daily, weekly, unrest, _relative_error(state, e))
@@ -143,7 +147,7 @@ def _score_reading(state: Unusual, reading: float, t: float, e: float) -> float:
         distance = shapes.strangeness(state.shapes, state.shape)
         score = max(score, watch(state.views, _SHAPE_VIEW, distance))
     if int(recent.count) % views.BLOCK == 0:
-        views.end_block(state.views)
+        views.end_block(state.views, heaviness(state.tail[0], state.views, _RUNS_VIEW))
         shapes.end_block(state.shapes)
     return score
 

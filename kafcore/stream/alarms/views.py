@@ -103,13 +103,15 @@ def watch(views: Views, k: int, signal: float) -> float:
 
 
 @compiled
-def end_block(views: Views) -> None:
+def end_block(views: Views, heaviness: float) -> None:
     for k in range(len(views.views)):
         view = views.views[k]
         view.centre = view.average
         # A spread that rests on few spans may be too small.
         spread = math.sqrt(view.variance) * (1 + 2 * views.spans[k] / max(view.count, 1))
-        noise = views.floors[k] * spread + _ROUNDING * abs(view.average) + _TINY
+        # Smoothing brings any noise nearer to Gaussian.
+        floor = views.floors[k] * (1 + heaviness / math.sqrt(views.spans[k]))
+        noise = floor * spread + _ROUNDING * abs(view.average) + _TINY
         for j in range(2):
             side, centre = views.sides[2 * k + j], view.average * (1 - 2 * j)
             if not math.isnan(side.pending):

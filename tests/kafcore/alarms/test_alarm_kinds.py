@@ -37,6 +37,15 @@ def test_stationary_noise_alarms_at_most_once_in_ten_thousand(alarm, colour):
     assert sum(len(beginnings(run)) for run in runs) <= len(runs)
 
 
+@pytest.mark.parametrize("kind", [("standard_t", 5), ("laplace", 0), ("exponential", 1)])
+def test_heavy_tails_are_not_unusual_and_a_spike_far_beyond_them_is(kind):
+    t, (name, parameter) = 300.0 * np.arange(20_000), kind
+    draws = [getattr(np.random.default_rng(k), name)(parameter, size=len(t)) for k in range(50, 70)]
+    assert sum(len(beginnings(watch(d, t=t))) for d in draws) <= 2 * len(draws)
+    draws[0][5000] = 25 * draws[0].std()
+    assert 5000 in beginnings(watch(draws[0], t=t))
+
+
 @pytest.mark.parametrize("step", [0.7, 1.5, 10, -1e4])
 def test_a_lasting_change_is_unusual_once(step):
     d = noise(6000)
