@@ -12,7 +12,7 @@ from kafcore.stream.rows import Batch
 from service.store.interface import CHUNK_STEPS, Chunk
 from service.store.packing import Damage, sealed, unsealed
 
-_LONG_ENTRY = 1024  # rows; joining such entries costs more than it saves
+_LONG_ENTRY = 256  # rows; joining such entries costs more than it saves
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):

@@ -48,9 +48,12 @@ def apply_writes(db: Connection, writes: list[Write], numbers: Numbering | None 
         for write, epoch in won
         if write.checkpoint and write.checkpoint.step > KEPT_STEPS and not write.delete
     ]
-    if expired:  # first, so that the new rows take over the pages
-        insert(db, "expired", expired, "OR REPLACE")
-        drop_expired(db, COMMIT_BYTES + sum(write.nbytes for write, _ in won))
+    insert(db, "expired", expired, "OR REPLACE")
+    # A page that is freed and taken over in one transaction is spared being written as zeros.
+    if (added := sum(len(c.data) for write, _ in won for c in write.chunks)) > 4 * _ROW_BYTES:
+        drop_expired(db, added + added // 4)
+    elif expired:
+        drop_expired(db)
     chunks = [
         (write.name, epoch, chunk.start, chunk.step, chunk.kept_with, *blob_and_bytes(chunk.data))
         for write, epoch in won
