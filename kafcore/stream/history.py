@@ -29,6 +29,8 @@ class Ends:
     closed: float  # the last slot in the ring
     slot: float
     value: float = math.nan
+    gap_start: float  # the slots on either side of the latest gap of a cycle or more
+    gap_end: float
     count: float  # of the slots that have entered the ring with a value
     reviewed: float  # that count when the cycles were last looked for
     block: float  # the latest
@@ -49,7 +51,8 @@ class History(NamedTuple):
 
     def is_plausible(self) -> bool:
         ends = self.ends[0]
-        counts = np.array([ends.closed, ends.slot - ends.closed, ends.block_count, *self.cycles])
+        slots = np.diff([0, ends.gap_start, ends.gap_end, ends.closed, ends.slot])
+        counts = np.r_[slots, ends.block_count, self.cycles]
         is_counted = (counts == np.clip(counts, 0, 2**52).round()).all() and abs(ends.block) < 2**52
         return bool(is_counted and not (abs(np.r_[self.values, self.blocks]) > DIVERGED).any())
 
@@ -82,6 +85,8 @@ def record(past: History, clock: Clock, slot: float, value: float, is_late: bool
 @compiled
 def _close_latest(past: History, clock: Clock) -> None:
     ends = past.ends[0]
+    if len(past.cycles) and ends.slot - ends.closed > past.cycles[_found(past, _SHORT)] > 0:
+        ends.gap_start, ends.gap_end = ends.closed, ends.slot
     _clear(past.values, ends.closed, ends.slot)
     past.values[int(ends.slot) % SLOTS], ends.closed = ends.value, ends.slot
     block = slot_time(clock, ends.slot) // BLOCK_SECONDS
@@ -151,14 +156,19 @@ def _back(clock: Clock, slot: float, slots: float, is_calendar: bool) -> float:
 
 
 @compiled
-def _usual(past: History, clock: Clock, slot: float, kind: int, span: float) -> tuple[float, float]:
-    """The value at this phase of recent cycles, and its change over `span` slots. NaN if unseen."""
-    length = past.cycles[kind]
+def _usual(past: History, clock: Clock, slot: float, kind: int) -> tuple[float, float]:
+    """The value at this phase of the last cycles that were read, and its step. NaN if unseen."""
+    ends, length = past.ends[0], past.cycles[kind]
+    gaps = (ends.slot, math.inf), (ends.closed, ends.slot), (ends.gap_start, ends.gap_end)
     values = changes = _NO_SUMS
-    first = int(span // length) + 1 if length else 0
-    for cycle in range(first, first + _CYCLES_AVERAGED * (length > 0)):
-        then = _back(clock, slot, cycle * length, kind != _OWN)
-        late, early = _value_at(past, clock, then), _value_at(past, clock, then - span)
+    turns = 0.0
+    for _ in range(_CYCLES_AVERAGED * (length > 0)):
+        turns += 1
+        for start, end in gaps:
+            if start < slot - turns * length < end:
+                turns = np.ceil((slot - start) / length)
+        then = _back(clock, slot, turns * length, kind != _OWN)
+        late, early = _value_at(past, clock, then), _value_at(past, clock, then - 1)
         if not math.isnan(late - early):
             values, changes = _added(values, late), _added(changes, late - early)
     return _trimmed_mean(values), _trimmed_mean(changes)
@@ -204,8 +214,9 @@ def expected(past: History, clock: Clock, slot: float) -> float:
     """What stands in for a slot deep in a gap. NaN repeats the last value."""
     if not len(past.cycles):
         return cycle_ago(past, clock, slot)
-    ends = past.ends[0]
-    return float(ends.value + _usual(past, clock, slot, _found(past, _SHORT), slot - ends.slot)[1])
+    ends, kind = past.ends[0], _found(past, _SHORT)
+    rise = _usual(past, clock, slot, kind)[0] - _usual(past, clock, ends.slot, kind)[0]
+    return float(ends.value + rise)
 
 
 @compiled
@@ -214,9 +225,9 @@ def write_seasonal(past: History, clock: Clock, slot: float, out: Array) -> None
     value = step = second_step = math.nan
     if len(past.cycles):
         kind = _found(past, _SHORT)
-        value, step = _usual(past, clock, slot, kind, 1.0)
+        value, step = _usual(past, clock, slot, kind)
         if kind < _LONG:
-            second_step = _usual(past, clock, slot, _found(past, kind + 1), 1.0)[1]
+            second_step = _usual(past, clock, slot, _found(past, kind + 1))[1]
     step = 0.0 if math.isnan(step) else step
     out[0], out[1] = past.ends[0].value if math.isnan(value) else value, step
     out[2] = step if math.isnan(second_step) else second_step

@@ -200,3 +200,10 @@ def test_a_chaotic_series_is_forecast_by_the_filter_that_has_learnt_it():
         inside.append((band.lower <= truth) & (truth <= band.upper))
     assert np.mean(errors) < 0.1 * d.std()
     assert np.mean(inside) > 0.7
+
+
+@pytest.mark.parametrize("hours", [30, 173, 300, 725, 3000])
+def test_the_cycle_keeps_its_phase_through_a_gap_of_many_days(hours):
+    t = START + HOUR * np.r_[np.arange(480), 480 + hours + np.arange(30)]
+    d = 20 + 5 * np.sin(2 * np.pi * t / DAY) + np.random.default_rng(0).normal(0, 0.1, len(t))
+    assert np.abs(kafcore.Stream().run(d=d, t=t).e[480:]).max() < 0.6
