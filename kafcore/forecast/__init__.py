@@ -27,21 +27,16 @@ def forecast(config: Config, engine: Engine, rows: Array, coverage: float | None
     state, steps = engine.state, len(rows)
     t = clock.slot_time(state.clock, state.clock.position[0].slot)
     times = None if np.isnan(t) else t + np.arange(1, steps + 1) * state.clock.every[0]
+    floor = -np.inf if state.features.targets[0].low < 0 else 0.0
     if config.algorithm == "auto" and not config.input_count:
         direct = forecast_history(state.history, state.clock, steps, coverage or 0.5)
-        band = direct[:3]
-        recursive.join_recursion(engine, band, direct[3], coverage or 0.5)
-        band[0, 0] = recursive.recurse(engine, rows[:1])[0][0]
+        recursive.join_recursion(engine, direct[:3], direct[3], coverage or 0.5)
+        y, lower, upper = np.maximum(direct[:3], floor)
+        y[0] = recursive.recurse(engine, rows[:1])[0][0]
     else:
         y, doubts = recursive.recurse(engine, rows)
-        widths = _widths(config, engine, rows, y, doubts, coverage) if coverage else np.zeros(steps)
-        band = np.array([y, y - widths, y + widths])
-
-    y, lower, upper = band
-    if not state.features.targets[0].low < 0:
-        lower = np.maximum(lower, 0)
-        if config.algorithm == "auto":  # a named filter's output stays as published
-            y = np.maximum(y, 0)
+        widths = _widths(config, engine, rows, y, doubts, coverage) if coverage else 0.0
+        lower, upper = np.maximum(y - widths, floor), y + widths
     if coverage is None:
         return Forecast(y, None, None, times)
     return Forecast(y, np.minimum(lower, y), np.maximum(upper, y), times)

@@ -21,7 +21,7 @@ def recent_values(past: History) -> Array:
 
 
 def _from_first(values: Array) -> Array:
-    return values[np.argmax(~np.isnan(values)) :]
+    return values[np.isnan(values[:-1]).cumprod().sum() :]
 
 
 def forecast_history(past: History, clock: Clock, steps: int, coverage: float) -> Array:

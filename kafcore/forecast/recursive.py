@@ -80,7 +80,7 @@ def join_recursion(engine: Engine, band: Array, errors: Array, coverage: float) 
     with contextlib.suppress(Diverged):
         y = recurse(engine, rows)[0]
         spread = spread_by_lags(engine, rows, y, error) * (1 + np.arange(steps) / _DOUBLING)
-        worse = np.maximum.accumulate(_DISTRUST * error * spread / errors[:steps])
+        worse = np.maximum.accumulate(_DISTRUST * error * spread / (errors[:steps] + least))
         shares = np.clip(2 - 2 * worse, 0, 1)
         widths = one_step_width(engine, coverage) * spread + least * np.arange(1, steps + 1)
         band[:, :steps] += shares * (np.array([y, y - widths, y + widths]) - band[:, :steps])

@@ -221,13 +221,9 @@ def expected(past: History, clock: Clock, slot: float) -> float:
 
 @compiled
 def write_seasonal(past: History, clock: Clock, slot: float, out: Array) -> None:
-    """The filter's inputs for `slot`: the usual value there, and the usual steps by two cycles."""
-    value = step = second_step = math.nan
-    if len(past.cycles):
-        kind = _found(past, _SHORT)
-        value, step = _usual(past, clock, slot, kind)
-        if kind < _LONG:
-            second_step = _usual(past, clock, slot, _found(past, kind + 1))[1]
-    step = 0.0 if math.isnan(step) else step
-    out[0], out[1] = past.ends[0].value if math.isnan(value) else value, step
-    out[2] = step if math.isnan(second_step) else second_step
+    """The filter's inputs for `slot`: the usual value or NaN, and the usual steps by two cycles."""
+    kind = _found(past, _SHORT)
+    out[0], step = _usual(past, clock, slot, kind)
+    second = _usual(past, clock, slot, _found(past, kind + 1))[1] if kind < _LONG else math.nan
+    out[1] = 0.0 if math.isnan(step) else step
+    out[2] = out[1] if math.isnan(second) else second

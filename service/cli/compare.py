@@ -78,6 +78,7 @@ def _compare(
     import numpy as np
 
     import kafcore.compare
+    from service.warmup import warming_in_background
 
     given = {"categories": samples.categories, "lags": lags, "every": every}
     shared = {
@@ -87,7 +88,10 @@ def _compare(
     chosen = list(dict.fromkeys(algorithms or kafcore.ALGORITHMS))
     try:
         kafcore.Config.parse(shared)
-        with _progress() as progress:
+        with (
+            contextlib.nullcontext() if algorithms else warming_in_background(),
+            _progress() as progress,
+        ):
             rows = np.ascontiguousarray(np.column_stack([samples.u, samples.d]))
             return kafcore.compare.compare(
                 rows, samples.t, shared, chosen, progress=progress, **options

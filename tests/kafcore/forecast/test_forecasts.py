@@ -207,3 +207,25 @@ def test_the_cycle_keeps_its_phase_through_a_gap_of_many_days(hours):
     t = START + HOUR * np.r_[np.arange(480), 480 + hours + np.arange(30)]
     d = 20 + 5 * np.sin(2 * np.pi * t / DAY) + np.random.default_rng(0).normal(0, 0.1, len(t))
     assert np.abs(kafcore.Stream().run(d=d, t=t).e[480:]).max() < 0.6
+
+
+@pytest.mark.parametrize("config", [{}, {"every": 1}, {"algorithm": "rls", "lags": 2}])
+@pytest.mark.parametrize(
+    "d", [[], [np.nan] * 3, [5.0] * 600, [0.0] * 599 + [1e90], [1, np.nan] * 300]
+)
+def test_empty_constant_and_extreme_series_get_a_finite_band(config, d):
+    band = fed(d, START + np.arange(len(d)), **config).forecast_band(20, 0.9)
+    assert np.isfinite(band[:3]).all()
+    assert (band.lower <= band.y).all() and (band.y <= band.upper).all()
+
+
+def test_auto_forecasts_from_coming_inputs_with_an_honest_band():
+    rng = np.random.default_rng(0)
+    u = rng.normal(size=(4000, 2))
+    drift = np.convolve(rng.normal(0, 0.1, 4000), 0.95 ** np.arange(200))[:4000]
+    d, stream, inside = u @ [2, -1] + drift, kafcore.Stream(), []
+    for start, now in pairwise([0, *range(1000, 4000, 50)]):
+        stream.run(u[start:now], d[start:now])
+        band, truth = stream.forecast_band(coverage=0.8, u=u[now : now + 50]), d[now : now + 50]
+        inside.append((band.lower <= truth) & (truth <= band.upper))
+    assert 0.7 < np.mean(inside) < 0.92
