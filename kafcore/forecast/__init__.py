@@ -12,6 +12,8 @@ from kafcore.stream import clock
 from kafcore.stream.config import Config
 from kafcore.stream.engine import Engine
 
+_DOUBTED_STEPS = 4
+
 
 class Forecast(NamedTuple):
     """`lower` and `upper` need a coverage, and `t` a clock."""
@@ -48,6 +50,10 @@ def _widths(
     if not config.input_count:
         return recursive.replayed_widths(engine, y, coverage)
     width = recursive.one_step_width(engine, coverage)
+    # A filter that misses its past targets follows a drift, and that goes on beyond what its doubt
+    # measures. Its variance is taken to grow halfway between not at all and as a random walk's.
+    aged = np.sqrt(np.maximum(np.arange(1, len(y) + 1) / _DOUBTED_STEPS, 1))
+    doubts = np.sqrt(1 + (doubts**2 - 1) * aged)
     return width * np.maximum(doubts, recursive.spread_by_lags(engine, rows, y, width))
 
 
