@@ -76,9 +76,8 @@ def _unseen(stream: Stream, batch: Batch) -> Batch:
     firsts: dict[float, int] = {}
     is_ahead = False  # rows come in order of time, so those after a new one are new
     for row, t in enumerate(batch.t.tolist()):
-        if is_ahead := is_ahead or not stream.has_passed(
-            t, not math.isnan(batch.rows[row, TARGET])
-        ):
+        is_ahead = is_ahead or not stream.has_passed(t, not math.isnan(batch.rows[row, TARGET]))
+        if is_ahead:
             firsts.setdefault(t, row)
     if len(kept := list(firsts.values())) == len(batch.rows):
         return batch

@@ -1,6 +1,7 @@
 """The OpenAPI document describes every route, and generated requests get what it promises."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -21,6 +22,12 @@ values = ["pump", "series"]
 [parameters]
 "path.name" = { dictionary = "names", probability = 0.8 }
 """
+# For the example of NDJSON. Generated values could not be told from valid ones as text.
+LINES_AS_TEXT = """
+import schemathesis
+
+schemathesis.serializer.alias("application/x-ndjson", "text/plain")
+"""
 
 
 def test_every_body_has_an_example_and_every_route_a_description(server):
@@ -37,14 +44,21 @@ def test_schemathesis_finds_no_fault(start_server, tmp_path):
     server = start_server()
     (tmp_path / "schemathesis.toml").write_text(SETTINGS)
     options = ["--seed=1", "--max-examples=25", "--generation-database=none", "--no-shrink"]
-    options += ["--checks", ",".join(CHECKS), "--phases=examples,coverage,fuzzing"]
+    options += ["--checks", ",".join(CHECKS)]
     options += ["--suppress-health-check=all", "--request-timeout=120"]
     command = [sys.executable, "-m", "schemathesis.cli", "run", server.url + "/openapi.json"]
     Session(server, "pump").create(QKLMS).send(samples(10))
     Session(server, "series").create({"lags": 2, "coverage": 0.9}).send(samples(10, 0))
-    for part in "--exclude-method=DELETE", "--include-method=DELETE":
+    (tmp_path / "hooks.py").write_text(LINES_AS_TEXT)
+    phases = "--phases=coverage,fuzzing"
+    for part, hooks in [
+        (["--exclude-method=DELETE", "--phases=examples"], {"SCHEMATHESIS_HOOKS": "hooks"}),
+        (["--exclude-method=DELETE", phases], {}),
+        (["--include-method=DELETE", phases + ",examples"], {}),
+    ]:
+        call = [*command, *options, *part]
         run = subprocess.run(
-            [*command, *options, part], cwd=tmp_path, capture_output=True, text=True
+            call, cwd=tmp_path, env=os.environ | hooks, capture_output=True, text=True
         )
         assert run.returncode == 0, run.stdout + run.stderr
     assert "Traceback" not in server.log, server.log
