@@ -108,7 +108,7 @@ def is_past(clock: Clock, t: float, has_target: bool = False) -> bool:
 
 
 @inlined
-def go_back(clock: Clock, t: float = math.nan) -> None:
+def go_back(clock: Clock, t: float) -> None:
     """Forget the latest stamp and the gap that it seemed to end; or after several, start anew."""
     at = clock.position[0]
     if t <= at.before:

@@ -62,8 +62,7 @@ class Stream:
         self._is_numeric = engine is not None and not config.categories
         self._has_clock = bool(config.every)
         self._is_plain = self._is_numeric and not self._has_clock
-        # Bridging comes before the step that may diverge, which `auto`'s never does.
-        self._may_fail_midway = self._has_clock and config.algorithm != "auto"
+        self._may_diverge = config.algorithm != "auto"
 
     def update(
         self, u: Any = None, d: Any = None, *, id: str | None = None, t: Any = None
@@ -111,8 +110,10 @@ class Stream:
         out = np.empty((count, len(self.columns)))
         times = _times(batch) if batch.t is not None or self._has_clock else NO_TIMES
         is_finding = self._finds_every and batch.t is not None
-        if count == 1 and batch.ids is None and not (self._may_fail_midway or is_finding):
-            engine.run(self._mode, rows, out, times)  # a row that fails changes nothing
+        # One row needs no savepoint, unless the clock moves before a step that may fail.
+        may_fail_midway = self._may_diverge and times is not NO_TIMES
+        if count == 1 and batch.ids is None and not (may_fail_midway or is_finding):
+            engine.run(self._mode, rows, out, times)
         else:
             savepoints = engine.savepoint(), self._pending.savepoint()
             try:
