@@ -12,7 +12,7 @@ from kafcore.compiled.arrays import Array
 Records: TypeAlias = NDArray[Any]
 
 
-class _Record(np.record):
+class _Record(np.record):  # type: ignore[misc]
     """In plain Python too, a field named `mean` is that field and not NumPy's method."""
 
     def __getattribute__(self, name: str) -> Any:

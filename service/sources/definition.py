@@ -14,7 +14,7 @@ REPLY_TOPIC = "kafserve/"
 _LEVEL = r"(?:[^/+#\x00-\x1f\x7f-\x9f]*|\+)"
 _FILTER = re.compile(rf"(?:{_LEVEL}/)*(?:{_LEVEL}|#)")
 _Field = Annotated[str, Field(min_length=1, max_length=256)]
-_Fields = Annotated[list[_Field], Field(min_length=1, max_length=1024), Tag("(list)")]
+_Fields = Annotated[list[_Field], Field(max_length=1024), Tag("(list)")]
 _Others = Annotated[Literal["others"], Tag("(word)")]
 _word_or_list = Discriminator(lambda value: "(word)" if isinstance(value, str) else "(list)")
 
@@ -30,7 +30,7 @@ class Definition(BaseModel):
 
     model_config = Config.model_config
 
-    targets: _Fields | None = Field(
+    targets: Annotated[_Fields, Field(min_length=1)] | None = Field(
         None, description="Fields to predict, as in ENERGY.Power. The default is all numeric ones."
     )
     inputs: Annotated[_Fields | _Others, _word_or_list] | None = Field(
@@ -48,7 +48,7 @@ class Definition(BaseModel):
     def parse(cls, given: Any) -> Self:
         if not isinstance(given, dict):
             raise InvalidConfig("a source must be an object, such as {}")
-        source = validate(cls, given | ({"inputs": None} if given.get("inputs") == [] else {}))
+        source = validate(cls, given)
         listed = source.inputs if isinstance(source.inputs, list) else []
         if source.time in [*listed, *(source.targets or ())]:
             raise InvalidConfig(f"time: {source.time!r} cannot also be a target or an input")
