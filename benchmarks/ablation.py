@@ -61,7 +61,7 @@ def troubles(u: Array, d: Array) -> Iterator[tuple[str, Trial]]:
     yield "bad start", (u, np.where(rows < 3, -9999, d), d)
     yield "no labels", (u, np.where(rows % 500 >= 400, np.nan, d), d)
     wrapped = d + 30 * d.std() * (rows // 400 % 2)
-    yield "jumps", (u, wrapped, np.where(rows % 400 < 3, np.nan, wrapped))
+    yield "series jumps", (u[:, :0], wrapped, np.where(rows % 400 < 3, np.nan, wrapped))
     is_event = rows % 100 == 99
     eventful = d + 20 * d.std() * is_event
     yield (
@@ -74,7 +74,7 @@ def troubles(u: Array, d: Array) -> Iterator[tuple[str, Trial]]:
 
 def score(trial: Trial) -> float:
     u, given, true = trial
-    errors = true - kafcore.Stream().run(u, given).y
+    errors = true - kafcore.Stream().run(u if u.size else None, given).y
     return float(np.sqrt(np.nanmean(errors[len(true) // 10 :] ** 2)))
 
 

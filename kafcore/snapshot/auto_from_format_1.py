@@ -21,8 +21,8 @@ from kafcore.stream.cleaning import Cleaner
 
 _LAST, _SLOW, _FAST, _ROUGH, _SMOOTH = range(5)
 _FORERUNNERS = [_SLOW, _SMOOTH, _ROUGH, _SLOW, _SLOW, _SMOOTH, _SLOW, _LAST]  # of today's experts
-_COLUMN = ("arrivals", "sent", "believed", "strays", "samples", "changes", "last")
-_COLUMN += ("low", "high", "block_low", "block_high", "has_leapt")  # type: ignore[assignment]
+_COLUMN = ["arrivals", "sent", "believed", "strays", "samples", "changes", "last", "low", "high"]
+_COLUMN += ["block_low", "block_high", "has_collapsed"]
 _LESSONS, _LESSONS_WORTH = 400, 100
 _RARE = 30  # times the usual squared jump
 

@@ -12,7 +12,7 @@ class Rules(NamedTuple):
     shrinkage: float = 20.0  # the ridge on products and the echo, in samples of pure noise
     focus: float = 0.85  # the share of the kernel's metric that goes to inputs by relevance
     drift: float = 2.0  # power by which the kernel forgets faster as the tracker does better
-    boredom: float = 0.6  # the kernel skips squared errors below this share of its usual one
+    boredom: float = 0.25  # the kernel skips squared errors below this share of its usual one
     caution: float = 1.0  # how fast the output turns to the blind experts
     far: float = 4.0  # deviations from which an input may be beyond all but a line
 

@@ -16,7 +16,7 @@ from kafcore.compiled.records import Records, by_field, records
 from kafcore.filters.auto.scalars import HUGE, TINY, fading_rate, members
 from kafcore.filters.base import Parts
 from kafcore.stream.cleaning import columns, rules
-from kafcore.stream.cleaning.columns import Column, admit, distance, may_be_code, note
+from kafcore.stream.cleaning.columns import OUTSIDE, Column, admit, distance, may_be_code, note
 from kafcore.stream.cleaning.gauge import LASTING, Gauge, measure, note_error, note_target
 from kafcore.stream.layout import FAULT, LEARNT, SPIKE
 
@@ -98,7 +98,7 @@ class Cleaner(NamedTuple):
         verdict.ignored, verdict.revision, verdict.shift = LEARNT, 0.0, 0.0
         verdict.weight = 1 / (doubt * doubt)
         habits.idle = habits.idle + 1 if d == noise.last else 0.0
-        is_event = not is_label and _review_inputs(self, raw, d - y, is_surprise, is_misled)
+        is_event = not is_label and _review_inputs(self, raw, d, y, is_surprise, is_misled)
         if math.isnan(d):
             return
         if not is_event and noise.errors > LASTING:
@@ -138,7 +138,7 @@ def _credit(cleaner: Cleaner, kind: int, was_real: bool) -> None:
 
 @compiled
 def _review_inputs(
-    cleaner: Cleaner, raw: Array, e: float, is_surprise: bool, is_misled: bool
+    cleaner: Cleaner, raw: Array, d: float, y: float, is_surprise: bool, is_misled: bool
 ) -> bool:
     """Learn from the target whether stray inputs were real. True if the row is an event.
 
@@ -155,7 +155,7 @@ def _review_inputs(
         is_withheld = raw[j] != value
         is_glitch = column.strays == 1 and is_misled and not is_withheld
         if is_glitch or (is_withheld and not column.repeats):
-            is_missed = abs(e) > 2 * verdict.limit and not is_misled
+            is_missed = is_surprise and distance(cleaner.columns[-1], d) > OUTSIDE
             _credit(cleaner, _INPUTS, is_missed or column.strays > 1)
         if is_withheld or is_glitch:
             verdict.weight = min(verdict.weight, 0.0 if is_surprise else 0.1)
@@ -165,7 +165,7 @@ def _review_inputs(
         if value != column.last:
             cleaner.habits[0].idle = 0.0
         if value != column.last and column.liveliness < chosen.seldom:
-            effect, is_rise = e if is_surprise else 0.0, value > column.last
+            effect, is_rise = d - y if is_surprise else 0.0, value > column.last
             is_event |= abs(effect - (column.rise if is_rise else column.fall)) < abs(effect) / 2
             column.rise, column.fall = (effect, column.fall) if is_rise else (column.rise, effect)
         admit(column, value, chosen.collapse)
@@ -192,7 +192,7 @@ def _review_target(
 
     habits = cleaner.habits[0]
     deviations = min(abs(d - y), abs(d - habits.level)) / math.sqrt(habits.variance + TINY)
-    is_large = deviations > _LARGE_FROM and distance(column, d) > 0.1
+    is_large = deviations > _LARGE_FROM and distance(column, d) > OUTSIDE
     kind = _WILD if deviations > _WILD_FROM else _LARGE if is_large else _MILD
     goes_on = has_lasted and (kind <= suspect.kind or abs(change) < abs(jump))
     run, suspect.kind = (suspect.run + 1, max(kind, suspect.kind)) if goes_on else (1.0, kind)

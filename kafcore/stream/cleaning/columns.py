@@ -10,7 +10,7 @@ from kafcore.compiled.jit import compiled, inlined
 from kafcore.filters.auto.scalars import fading_rate, is_milestone
 
 _FIRST_BLOCK, _YOUTH, _LONGEST_BLOCK = 4, 64, 2048  # changes
-_LEAP = 100  # ranges
+OUTSIDE = 0.1  # ranges
 _LONGEST_DROPOUT, _LONGEST_FAULT = 64, 10_000  # rows
 
 
@@ -28,7 +28,7 @@ class Column:
     high: float
     block_low: float
     block_high: float
-    has_leapt: float
+    has_collapsed: float
     is_new: float  # whether its past has proved to be of no use, which the filter has yet to hear
     # The errors that came with an input's last rise and fall, if they were surprises.
     rise: float
@@ -69,7 +69,7 @@ def may_be_code(column: Column, value: float, patience: float) -> bool:
     standing still, the longer it has to stay. Zero is soon a machine at rest.
     """
     beyond = distance(column, value)
-    is_odd = beyond > 0.1 or (value == 0 and column.liveliness > 0.99)
+    is_odd = beyond > OUTSIDE or (value == 0 and column.liveliness > 0.99)
     oddity = patience * column.liveliness * (1 + max(beyond, 0.0)) * is_odd
     longest = min(column.samples / 16, _LONGEST_DROPOUT) if value == 0 else _LONGEST_FAULT
     return bool((column.repeats if value == column.sent else 0) + 1 < min(oddity * oddity, longest))
@@ -80,7 +80,7 @@ def admit(column: Column, value: float, collapse: float) -> None:
     """Take `value` into the range.
 
     A young range that collapses had a start-up value in it, or a dead sensor's. A leap makes a
-    column young again, but only once, lest a switch be forgotten each time that it is thrown.
+    column young again; but after a collapse it shows a switch, whose levels are both to be kept.
     """
     if not column.samples:
         column.low = column.high = column.block_low = column.block_high = column.last = value
@@ -89,8 +89,8 @@ def admit(column: Column, value: float, collapse: float) -> None:
     column.liveliness += fading_rate(500, 1, column.samples) * (is_change - column.liveliness)
     if not is_change:
         return
-    if not column.has_leapt and distance(column, value) > _LEAP:
-        column.changes, column.has_leapt = 0.0, column.changes > _YOUTH
+    if distance(column, value) > collapse:
+        column.changes = max(column.changes, _YOUTH) if column.has_collapsed else 0.0
     column.last = value
     column.changes += 1
     column.low, column.high = min(column.low, value), max(column.high, value)
@@ -101,5 +101,5 @@ def admit(column: Column, value: float, collapse: float) -> None:
         is_new = column.changes <= _YOUTH and column.high - column.low > collapse * span
         if is_new or column.changes >= _LONGEST_BLOCK:
             column.low, column.high = column.block_low, column.block_high
-            column.is_new, column.has_leapt = is_new, is_new and column.has_leapt
+            column.is_new = column.has_collapsed = is_new
         column.block_low = column.block_high = value
