@@ -101,6 +101,7 @@ def run_rows(
                 _clean(state, d, y, is_label)
                 if mode == LEARN and not _learn(state, d, output):
                     return i, DIVERGING
+                state.cleaner.settle(d, y)
             if not is_label:
                 _note_row(state, row, math.nan if is_stale else slot, t, y, half_width)
             _answer(state, d, y, is_label)

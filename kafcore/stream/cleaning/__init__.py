@@ -114,6 +114,9 @@ class Cleaner(NamedTuple):
         if verdict.ignored == LEARNT and self.suspect[0].run != 1:
             _get_used_to(self, d)
 
+    def settle(self, d: float, y: float) -> None:
+        pass
+
     def brief(self, model: Any) -> bool:
         """Tell the model which columns' past to forget. True if the target's is one."""
         target = self.columns[-1]

@@ -79,8 +79,8 @@ def may_be_code(column: Column, value: float, patience: float) -> bool:
 def admit(column: Column, value: float, collapse: float) -> None:
     """Take `value` into the range.
 
-    A young range that collapses had a start-up value in it, or a dead sensor's. A leap makes a
-    column young again; but after a collapse it shows a switch, whose levels are both to be kept.
+    A young range that collapses had a start-up value in it, or a dead sensor's. So a leap to a
+    stuck value makes a column young again. After a collapse a leap shows a switch, and ends youth.
     """
     if not column.samples:
         column.low = column.high = column.block_low = column.block_high = column.last = value
@@ -90,7 +90,9 @@ def admit(column: Column, value: float, collapse: float) -> None:
     if not is_change:
         return
     if distance(column, value) > collapse:
-        column.changes = max(column.changes, _YOUTH) if column.has_collapsed else 0.0
+        column.changes = max(column.changes, _YOUTH * column.has_collapsed)
+        if column.repeats and not column.has_collapsed:
+            column.changes = 0.0
     column.last = value
     column.changes += 1
     column.low, column.high = min(column.low, value), max(column.high, value)

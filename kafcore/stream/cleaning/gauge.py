@@ -61,6 +61,10 @@ class Gauge(NamedTuple):
         return y
 
     def judge(self, raw: Array, d: float, y: float, doubt: float, is_label: bool) -> None:
+        pass
+
+    def settle(self, d: float, y: float) -> None:
+        """Follows learning, which may fail, and must then have changed nothing."""
         if self.is_on and not math.isnan(d):
             measure(self.noise[0], self.verdict[0], d - y)
             note_error(self.noise[0], self.verdict[0], d - y, 0.5)

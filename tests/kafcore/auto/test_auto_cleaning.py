@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import kafcore
+from kafcore.errors import Diverged
 from tests.kafcore.auto.streams import (
     LAGS,
     NOISE,
@@ -150,8 +151,23 @@ def test_an_input_that_moves_far_is_believed_from_its_third_value():
     assert abs(outputs(u[:, None], d) - d)[1004:].max() < 0.5
 
 
-def test_a_named_filter_learns_spikes_as_sent_but_flags_them():
+def test_a_named_filter_flags_spikes_too():
     d = spiked(wave())
     result = kafcore.Stream({"algorithm": "rls", "lags": [20], "coverage": 0.9}).run(d=d)
     assert result.outlier[100:][(d != wave())[100:]].mean() > 0.9
-    assert not hasattr(result, "ignored") or result.ignored is None
+
+
+def test_a_row_on_which_a_named_filter_diverges_leaves_the_scale_alone():
+    params = {"standardize": False, "step_size": 1e-3}
+    stream = kafcore.Stream({"algorithm": "lms", "params": params, "coverage": 0.9})
+    stream.run(np.ones((50, 1)), wave(50))
+    before = stream.snapshot()
+    with pytest.raises(Diverged):
+        stream.update([1e100], 1e100)
+    assert stream.snapshot() == before
+
+
+def test_a_code_that_outlasts_all_patience_is_forgotten_after_it():
+    u, d = plant(14_000)
+    given = np.r_[d[:1000], np.full(11_000, -9999.0), d[12_000:]]
+    assert rmse(outputs(u, given), d, slice(12_500, None)) < 1.5 * NOISE
