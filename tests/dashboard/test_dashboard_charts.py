@@ -178,6 +178,7 @@ def test_steps_that_outrun_the_socket_are_read_from_the_history(server, name, vi
                 assert struct.unpack_from("<q", socket.recv()) == (step,)
             page.mouse.move(0, 0)
             expect_charted(page, step)
+            expect(legend(page, "Forecast")).to_contain_text("250 steps")  # it shifts the axis
             point_at(page, 0.2)  # a watcher is sent only the last 2,000
             expect(legend(page, "Step")).not_to_contain_text(f"{step:,}")
             back = step - int(legend(page, "Step").inner_text().split()[0].replace(",", ""))

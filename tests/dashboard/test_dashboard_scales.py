@@ -55,10 +55,11 @@ def test_tiles_show_their_whole_figures(server, name, visit, width):
 @pytest.mark.parametrize("spike", [520, -9999])
 def test_a_spike_off_the_scale_is_an_arrow_with_its_value(server, name, visit, spike):
     page, _ = charted(server, name, visit, [*wave(400), spike])
+    expect(legend(page, "Forecast")).to_be_visible()  # which the spike sends far off too
     arrow = page.locator(".mark.above" if spike > 0 else ".mark.below")
     expect(arrow).to_have_text(f"{spike:,}")
     assert number(legend(page, "Target")) == spike
-    assert 10 <= min(value_axis(page)) < max(value_axis(page)) <= 30
+    assert 0 <= min(value_axis(page)) < max(value_axis(page)) <= 40
 
     # A close look puts it on the scale.
     present = arrow.evaluate("mark => parseFloat(mark.style.left) / 100")

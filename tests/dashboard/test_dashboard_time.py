@@ -88,7 +88,7 @@ def test_ignored_samples_are_marked_with_the_reason(server, name, visit):
     page = visit(f"{server.url}/#{name}")
     expect(legend(page, "Forecast")).to_be_visible()
     marks = page.locator(".mark.ignored")
-    expect(marks).to_have_text(["spike 60.00", "stale"])
+    expect(marks).to_have_text(["spike 60", "stale"])
     expect(figure(page, "Ignored")).to_have_text("2")
     point_at(page, share_of(marks.first))
     expect(legend(page, "Note")).to_have_text("ignored as a spike")

@@ -21,14 +21,19 @@ function padded([low, high]) {
 
 export const fromZero = (values) => [0, 1.1 * Math.max(0, extent(values)[1]) || 1];
 
-/** The range of targets and predictions, which outliers and ignored targets stretch only so far. */
+const guesses = (points) => points.flatMap((p) => (p.isBlind ? [] : [p.y, p.lower, p.upper]));
+
+/** The range of targets and predictions. Odd targets and a forecast stretch it only so far. */
 export function valueRange(points) {
-  const isWild = (point) => point.outlier || point.ignored;
-  const guesses = points.flatMap((p) => (p.isBlind ? [] : [p.y, p.lower, p.upper]));
-  const [low, high] = extent([...guesses, ...points.map((p) => (isWild(p) ? null : p.d))]);
-  const slack = points.length <= FEW_POINTS || low > high ? Infinity : (high - low) / 2;
-  const near = points.map(({ d }) => d).filter((d) => !(d < low - slack || d > high + slack));
-  return padded(extent(low > high ? near : [low, high, ...near]));
+  const rows = points.filter((point) => !point.isForecast);
+  const targets = rows.map(({ d }) => d);
+  const tame = rows.map(({ d, outlier, ignored }) => (outlier || ignored ? null : d));
+  const [low, high] = extent([...guesses(rows), ...tame]);
+  if (low > high) return padded(extent(targets));
+  const within = (slack) => (value) => value >= low - slack && value <= high + slack;
+  const near = rows.length <= FEW_POINTS ? targets : targets.filter(within((high - low) / 2));
+  const ahead = guesses(points.filter((point) => point.isForecast)).filter(within(high - low));
+  return padded(extent([low, high, ...near, ...ahead]));
 }
 
 export class Scale {
@@ -52,5 +57,9 @@ export class Scale {
   };
 
   /** From 0 at the bottom to 1 at the top. uPlot gets these, as it cannot label every magnitude. */
-  height = (value) => (value == null ? value : (value - this.low) / (this.high - this.low));
+  height = (value) => {
+    if (value == null) return value;
+    // Far beyond the edges, a canvas would labour over lines that nobody sees.
+    return Math.max(-10, Math.min(10, (value - this.low) / (this.high - this.low)));
+  };
 }
