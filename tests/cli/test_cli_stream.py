@@ -232,6 +232,15 @@ def test_only_new_rows_are_learnt(stream, kafserve, name):
     assert "200 rows; at step 401" in stream(logs.CLEAN, "--time", "", target="flow").stderr
 
 
+def test_readings_that_share_a_time_are_all_learnt_once(stream, server, name):
+    minutes = np.datetime64("2026-05-20T08:00") + np.arange(30_000) // 6
+    lines = ["time,flow", *(f"{t},{i % 7}" for i, t in enumerate(minutes))]
+    stream("\n".join(lines[:101]), target="flow")
+    assert "29900 rows, 100 old ones skipped" in stream("\n".join(lines), target="flow").stderr
+    session = server.http.get(f"/v1/sessions/{name}").json()
+    assert (session["config"]["every"], session["metrics"]["stale"]) == (10, 0)
+
+
 def test_a_session_for_each_sensor(stream, server, name):
     sensors = {"north": 0, "süd 1": 1, "süd/1": 2}
     rows = [(t, s, r, v, f + more) for t, r, v, f in logs.LOG for s, more in sensors.items()]

@@ -90,7 +90,7 @@ class Log:
             if repeats := read.count - spool.count:
                 self._notes.append(f"skipped: {repeats} rows that repeat others")
         self.count, self.sensors = spool.count, list(spool.sensors)
-        return spool
+        return spool.spread()
 
     def _live(self, parsed: Iterator[Rows]) -> Iterator[Rows]:
         latest: dict[str, float] | None = {}

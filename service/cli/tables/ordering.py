@@ -6,7 +6,7 @@ import operator
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -104,6 +104,28 @@ class Spool:
                     table = np.frombuffer(b"".join(numbers)).reshape(len(block), -1)
                     sent = np.array(times) if self.has_times else None
                     yield Rows(sensor, sent, table, np.array(lines), text)
+
+    def spread(self) -> Iterable[Rows]:
+        """Ordered rows, with those that share a time set apart: a clock takes only one of them."""
+        if self._changes_at_once <= 1:
+            return self
+        shortest, fullest = np.inf, 1
+        for _, _, gaps, places in self._ties():
+            shortest = gaps.min(initial=shortest, where=gaps > 0)
+            fullest = max(fullest, places.max() + 1)
+        step = shortest / fullest if shortest < np.inf else 0.0
+        return (rows._replace(t=t + places * step) for rows, t, _, places in self._ties())
+
+    def _ties(self) -> Iterator[tuple[Rows, Array, Array, npt.NDArray[Any]]]:
+        """Each block with its times, their gaps, and each row's place among those of its time."""
+        for _, blocks in itertools.groupby(self, operator.attrgetter("sensor")):
+            last, place = np.nan, 0
+            for rows in blocks:
+                assert rows.t is not None
+                gaps, index = np.diff(rows.t, prepend=last), np.arange(len(rows.t))
+                places = index - np.maximum.accumulate(np.where(gaps == 0, -1 - place, index))
+                last, place = rows.t[-1], places[-1]
+                yield rows, rows.t, gaps, places
 
 
 def _joined(text: Sequence[str]) -> Sequence[str]:
