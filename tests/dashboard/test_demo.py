@@ -50,7 +50,9 @@ def test_the_first_visit_shows_what_the_streams_are_said_to_show(start_server, v
     assert describe(server, "demo-pump")["relevance"]["humidity"] < 0.05
     for name in SENSORS:
         metrics = describe(server, name)["metrics"]
-        assert metrics["skill"] > 0
+        # The temperature's upsets weigh on its skill, by how much depending on the time of day.
+        assert metrics["skill"] > (0 if name == "demo-temperature" else 0.25)
+        assert 1 <= metrics["outliers"] <= metrics["targets"] / 50
         assert metrics["coverage"] == pytest.approx(SENSORS[name].config["coverage"], abs=0.03)
 
 
