@@ -53,6 +53,13 @@ class Comparison(NamedTuple):
         return next(entry for entry in self.entries if not entry.config)
 
     @property
+    def contender(self) -> Entry | None:
+        """The best filter that was cut short, if it was doing better than all that finished."""
+        best = self.entries[0].skill or 0.0
+        stopped = (entry for entry in self.entries if entry.status == "cut short")
+        return next((entry for entry in stopped if (entry.skill or 0.0) > best), None)
+
+    @property
     def beats_baselines(self) -> bool:
         return bool(self.winner and _error(self.winner) < _CLEARLY * _error(self.baseline))
 

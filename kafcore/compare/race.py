@@ -16,6 +16,7 @@ from kafcore.errors import Diverged
 from kafcore.stream.stream import Stream
 
 _TURN_SECONDS, _FIRST_TURN_ROWS = 0.03, 64
+_FAIR_SECONDS = 0.1
 
 
 class Runner:
@@ -32,6 +33,13 @@ class Runner:
     @property
     def is_done(self) -> bool:
         return self.answered == len(self._course.targets)
+
+    @property
+    def rank(self) -> float:
+        """The lowest goes next. After a fair start for all, that is whoever is nearest the end."""
+        if self.seconds < _FAIR_SECONDS:
+            return self.seconds
+        return _FAIR_SECONDS + self.seconds * (len(self._course.d) / self.rows - 1)
 
     def take_turn(self) -> None:
         started = time.thread_time()
@@ -86,7 +94,7 @@ def on_all_cores(work: Callable[[threading.Event], None]) -> None:
 
 
 def race(runners: list[Runner], seconds: float, moved: Callable[[], None]) -> None:
-    """Whoever has had least time goes next, so only the slowest are cut short.
+    """Run as many to the end as `seconds` allow.
 
     The default filter always finishes, as all are measured against it.
     """
@@ -100,7 +108,7 @@ def race(runners: list[Runner], seconds: float, moved: Callable[[], None]) -> No
                 if runner and not (runner.is_done or runner.has_diverged):
                     is_default = runner.config["algorithm"] == "auto"
                     if is_default or time.monotonic() < deadline:
-                        heapq.heappush(waiting, (0.0 if is_default else runner.seconds, place))
+                        heapq.heappush(waiting, (0.0 if is_default else runner.rank, place))
                 moved()
                 if not waiting:
                     return

@@ -180,6 +180,8 @@ def _print(sensor: str, comparison: Comparison, steps: int | None, command: str 
     headings = "name", "rmse", "mae", "skill", "coverage", "size", "µs/step", ""
     print_table(headings, map(cells, comparison.entries))
     click.echo(f"\n{_verdict(comparison)}")
+    if contender := comparison.contender:
+        click.echo(f"{contender.name} was ahead when it was cut short; try a larger --seconds.")
     if command:
         click.echo(f"To create the best filter's session:\n\n{command}")
 
