@@ -44,8 +44,8 @@ def distance(column: Column, value: float) -> float:
 
 @inlined
 def is_stray(column: Column, value: float) -> bool:
-    """A young range has a wide margin."""
-    return distance(column, value) > 0.5 + 16 / (column.changes + 1)
+    """A young range has a wide margin, and the first few samples make none to speak of."""
+    return column.samples >= 12 and distance(column, value) > 0.5 + 16 / (column.changes + 1)
 
 
 @inlined
