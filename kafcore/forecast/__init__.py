@@ -57,7 +57,7 @@ def _widths(
     return width * np.maximum(doubts, recursive.spread_by_lags(engine, rows, y, width))
 
 
-def cycles(config: Config, engine: Engine) -> list[int]:
+def cycles(engine: Engine) -> list[int]:
     """The lengths in slots of the cycles that a series was found to have."""
     return sorted({int(length) for length in engine.state.history.cycles if length})
 

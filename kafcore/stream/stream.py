@@ -261,7 +261,7 @@ class Stream:
     def cycles(self) -> list[Any]:
         """The cycles found in a series."""
         with self._lock:
-            return cycles(self.config, self._engine) if self._engine else []
+            return cycles(self._engine) if self._engine else []
 
     @property
     def relevance(self) -> dict[str, float] | None:

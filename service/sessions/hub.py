@@ -103,6 +103,9 @@ class Hub(Backend):
         self._sessions.move_to_end(name)
         return session
 
+    def holds(self, name: str) -> bool:
+        return name in self._sessions
+
     def may_lag(self, session: Session) -> bool:
         """Whether a reply may go out ahead of the commit."""
         return not (session.is_durable or self.store.shared or self.committer.is_behind)

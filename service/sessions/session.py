@@ -273,8 +273,8 @@ class Session:
 
 
 def insight(stream: Stream) -> dict[str, Any]:
-    """What a description tells of the model itself."""
-    return {"cycles": stream.cycles, "relevance": stream.relevance}
+    """What a description tells of the model itself, and the step at which that held."""
+    return {"step": stream.step, "cycles": stream.cycles, "relevance": stream.relevance}
 
 
 def _packed(stream: Stream) -> bytes:

@@ -1,5 +1,6 @@
-"""What clients can read of sessions. It comes from the store, so nothing needs to be loaded."""
+"""What clients can read of sessions. Nearly all comes from the store, with nothing loaded."""
 
+import contextlib
 import functools
 from typing import Any
 
@@ -48,22 +49,35 @@ def _view(name: str, config: dict[str, Any], columns: tuple[str, ...], head: Hea
 def describe_loaded(session: Session) -> View:
     stream = session.stream
     view = _view(session.name, stream.config.model_dump(), stream.columns, session.head)
-    return view | insight(stream)
+    return _with_insight(view, insight(stream))
+
+
+def _with_insight(view: View, told: dict[str, Any]) -> View:
+    return view | told | {"step": view["step"]}
 
 
 def describe_stored(summary: Summary) -> View:
     try:
         view = _view(summary.name, *_stored_config(summary.config), summary.head)
-        return view | dict(orjson.loads(summary.insight))
+        return _with_insight(view, dict(orjson.loads(summary.insight)))
     except (ValueError, TypeError, KeyError):
         raise errors.damaged(summary.name, "its description is unreadable") from None
 
 
 async def describe(hub: Hub, name: str) -> View:
-    """The store has the insight of the last checkpoint; a session at hand has a later one."""
+    """The store has the insight of the last checkpoint. After a crash, a replay has the rest."""
     view = describe_stored(found := await summary(hub, name))
-    session = hub.at_hand(name)
-    return view | insight(session.stream) if session and session.epoch == found.head.epoch else view
+    if (session := hub.at_hand(name)) and session.epoch == found.head.epoch:
+        return _with_insight(view, insight(session.stream))
+    is_behind = orjson.loads(found.insight).get("step") != found.head.step
+    if is_behind and view["config"]["algorithm"] == "auto" and not hub.holds(name):
+
+        async def action(session: Session) -> View:
+            return describe_loaded(session)
+
+        with contextlib.suppress(errors.ServiceError):
+            return await hub.perform(name, action)
+    return view
 
 
 def describe_tag(tag: str, step: int, created_at: float) -> View:

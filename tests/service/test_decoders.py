@@ -60,7 +60,9 @@ def outcomes(body, form):
             assert len(batch.rows) == message.count == len(batch.ids or batch.rows)
             assert batch.t is None or batch.t.shape == (message.count,)
             assert batch.rows.flags.c_contiguous
-            yield batch.rows.tobytes()
+            # A session refuses rows of another width, whether or not the decoder already has.
+            fits = config.input_count in (None, batch.rows.shape[1] - 1)
+            yield batch.rows.tobytes() if fits else 422
 
 
 @given(tables, st.none() | st.integers(0, 2**53), st.sampled_from(["columns", "array", *FORMS]))
