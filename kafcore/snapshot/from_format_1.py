@@ -91,7 +91,7 @@ def _replay_targets(engine: Engine, targets: Array) -> None:
     latest.low, latest.high = targets.min(), targets.max()
     clock.note_reading(state.clock, len(targets), np.nan)
     for slot, value in enumerate(targets.tolist() if engine.inputs == 0 else (), 1):
-        history.record(state.history, state.clock, slot, value, False)
+        history.record(state.history, state.clock, slot, value)
 
 
 def _pending(

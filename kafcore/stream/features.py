@@ -183,9 +183,14 @@ def enter_gap(features: Features, past: History, clock: Clock, slot: float) -> N
     at.slot = max(at.slot, last) if depth else slot - 1
 
 
-@inlined
-def undo_gap(features: Features, clock: Clock) -> None:
+@compiled
+def undo_gap(features: Features, past: History, clock: Clock) -> None:
+    """Follows the clock's going back."""
+    targets, line, slot = features.targets[0], features.target_lags, clock.position[0].slot
     if has_slots(clock):
-        copy_ring(features.target_lags.values, features.target_lags.spare)
+        copy_ring(line.values, line.spare)
         copy_ring(features.input_lags.values, features.input_lags.spare)
-        features.targets[0].slot = features.targets[0].readings = 0.0
+        targets.slot, targets.readings = slot, 0.0
+        if len(line.values):
+            targets.value = line.values[int(slot) % len(line.values), 0]
+        history.forget_after(past, slot)

@@ -68,18 +68,26 @@ def has_blocks(past: History, clock: Clock) -> bool:
 
 
 @compiled
-def record(past: History, clock: Clock, slot: float, value: float, is_late: bool) -> None:
-    """Note a slot's value. Unless it is a late label, an earlier slot disowns the latest."""
+def record(past: History, clock: Clock, slot: float, value: float) -> None:
+    """Note a slot's value."""
     ends = past.ends[0]
     if not len(past.values):
         return
-    if slot <= ends.closed or (is_late and slot < ends.slot):
+    if slot <= ends.closed or slot < ends.slot:
         if ends.closed - SLOTS < slot <= ends.closed:
             past.values[int(slot) % SLOTS] = value
         return
     if slot > ends.slot > ends.closed:
         _close_latest(past, clock)
     ends.slot, ends.value = slot, value
+
+
+@inlined
+def forget_after(past: History, slot: float) -> None:
+    """Drop the latest slot if it lies later, as its stamp was wrong."""
+    ends = past.ends[0]
+    if ends.slot > slot:
+        ends.slot, ends.value = ends.closed, past.values[int(ends.closed) % SLOTS]
 
 
 @compiled

@@ -104,7 +104,7 @@ def run_rows(
                 state.cleaner.settle(d, y)
             if not is_label:
                 _note_row(state, row, math.nan if is_stale else slot, t, y, half_width)
-            _answer(state, d, y, is_label)
+            _answer(state, d, y)
             owes_next = state.inputs == 0
             if not owes_next:
                 _emit(state, out[i])
@@ -148,8 +148,8 @@ def _find_slot(state: State, t: float, owes_next: bool) -> float:
     """The slot of a reading. The stream moves toward it, once it has given the last `next`."""
     at = state.clock.position[0]
     if clock.is_wrong_latest(state.clock, t):
-        features.undo_gap(state.features, state.clock)
         clock.go_back(state.clock, t)
+        features.undo_gap(state.features, state.history, state.clock)
     slot = clock.slot_at(state.clock, t)
     if slot > at.slot + 1 and at.slot == at.latest_slot and not owes_next:
         features.enter_gap(state.features, state.history, state.clock, slot)
@@ -220,7 +220,7 @@ def _note_row(state: State, row: Array, slot: float, t: float, y: float, half_wi
 
 
 @inlined
-def _answer(state: State, d: float, stand_in: float, is_label: bool) -> None:
+def _answer(state: State, d: float, stand_in: float) -> None:
     """Fill in the results from the memo, score them, and keep the target or what stands in."""
     result, memo, cleaner = state.result[0], state.memo, state.cleaner
     y, half_width, slot = memo[_Y], memo[_HALF_WIDTH], memo[_SLOT]
@@ -247,7 +247,7 @@ def _answer(state: State, d: float, stand_in: float, is_label: bool) -> None:
         mean = features.keep_target(state.features, slot, state.clock.position[0].slot, stand_in)
         if result.ignored == SPIKE:  # forecasts must know that a series is spiky
             mean = features.within_reach(state.features, d)
-        history.record(state.history, state.clock, slot, mean, is_label)
+        history.record(state.history, state.clock, slot, mean)
 
 
 @inlined
