@@ -1,0 +1,21 @@
+"""Snapshots of format 2 keep opening. Never regenerate `snapshots-2.json.gz`."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+import kafcore
+
+CASES = json.loads(gzip.decompress((Path(__file__).parent / "snapshots-2.json.gz").read_bytes()))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_snapshot_opens_whole_and_goes_on(name):
+    case = CASES[name]
+    stream = kafcore.restore(case["snapshot"])
+    assert stream.snapshot() == case["snapshot"]
+    y = stream.run(case["u"], case["d"], t=case["t"]).y
+    assert y.tolist() == pytest.approx(case["y"], rel=1e-6, abs=1e-6)  # as another CPU may round
+    assert stream.update(d=1.0, id="lot-7").y == case["waiting_y"]
