@@ -232,10 +232,15 @@ def _answer(state: State, d: float, stand_in: float) -> None:
             result.outlier = verdict.is_outlier and not abs(d - y) <= half_width
             if result.ignored != FAULT and not math.isnan(memo[_LAST_TARGET]):
                 intervals.calibrate(state.intervals, y, d - y, half_width, verdict.error)
-        seasonal = history.cycle_ago(state.history, state.clock, slot)
+        seasonal = math.nan if state.inputs else history.cycle_ago(state.history, state.clock, slot)
         metrics.count_target(state.metrics, result, d, memo[_LAST_TARGET], seasonal)
-    if math.isnan(slot):
-        return
+    if not math.isnan(slot) and len(state.features.target_lags.taps):
+        _keep_target(state, slot, d, stand_in)
+
+
+@inlined
+def _keep_target(state: State, slot: float, d: float, stand_in: float) -> None:
+    result = state.result[0]
     if result.ignored != LEARNT or (math.isnan(d) and clock.has_slots(state.clock)):
         d = math.nan if result.ignored == FAULT else d
         stand_in = features.within_reach(state.features, stand_in)
