@@ -83,7 +83,7 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         Broker(Path(folder, "broker"), "max_inflight_messages 0") as broker,
-        Server(folder, mqtt=broker.url) as server,
+        Server(folder, mqtt=broker.url, compile_on_demand=True) as server,
         peer("benchmarks.device_peer:app") as port,
     ):
         server.wait_for_log("INFO listening to the MQTT broker")

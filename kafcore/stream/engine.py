@@ -122,7 +122,7 @@ class Engine:
         is_label: bool = False,
         first: int = 0,
     ) -> None:
-        """Fill `out` from `rows`, which errors number from `first`. Rows before an error stand."""
+        """Fill `out` from `rows`, numbered from `first`. Rows before a divergence stand."""
         run_rows = (self._code or self.compile()).run_rows
         done, status = run_rows(self.plan.address, mode, rows, times, out, is_label)
         while status == loop.CRAMPED:

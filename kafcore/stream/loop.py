@@ -49,19 +49,20 @@ class State(NamedTuple):
 def run_rows(
     plan: Plan, mode: int, rows: Array, times: Array, out: Array, is_label: bool
 ) -> tuple[int, int]:
-    """Process `rows` into `out`; return the rows done and why it stopped.
+    """Process `rows` into `out`; return the row at which it stopped, and why.
 
-    With `is_label`, the one row is the late label of the row in `state.memo`. Off a clock, the row
-    at which the loop stops has changed nothing.
+    With `is_label`, the one row is the late label of the row in `state.memo`. A value out of range
+    stops it before any row. Off a clock, the row at which it stops has changed nothing.
     """
     state: State = follow(plan)
     at, result = state.clock.position[0], state.result[0]
+    for i in range(len(rows)):
+        if not is_in_range(rows[i]):
+            return i, OUT_OF_RANGE
     i, owes_next = 0, False
     while i < len(rows) or owes_next:
         row = rows[min(i, len(rows) - 1)]
         slot, t, is_stale, takes_row = at.slot + 1, math.nan, False, i < len(rows)
-        if takes_row and not is_in_range(row):
-            return i, OUT_OF_RANGE
         if takes_row and len(times) and not is_label:
             t, is_stale = _time(state, times[i], not math.isnan(row[TARGET]))
             takes_row = not (owes_next and clock.is_wrong_latest(state.clock, t))

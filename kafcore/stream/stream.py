@@ -110,9 +110,9 @@ class Stream:
         out = np.empty((count, len(self.columns)))
         times = _times(batch) if batch.t is not None or self._has_clock else NO_TIMES
         is_finding = self._finds_every and batch.t is not None
-        # One row needs no savepoint, unless the clock moves before a step that may fail.
-        may_fail_midway = self._may_diverge and times is not NO_TIMES
-        if count == 1 and batch.ids is None and not (may_fail_midway or is_finding):
+        # A savepoint is for a step that may fail after other rows, or after the clock has moved.
+        may_fail_midway = self._may_diverge and (count > 1 or times is not NO_TIMES)
+        if not (may_fail_midway or is_finding or batch.ids or (pace and count > 1)):
             engine.run(self._mode, rows, out, times)
         else:
             savepoints = engine.savepoint(), self._pending.savepoint()
@@ -255,7 +255,9 @@ class Stream:
 
     def has_passed(self, t: float, has_target: bool = False) -> bool:
         """Whether a row at `t` would be stale on a clock."""
-        return self._engine is not None and clock.is_past(self._engine.state.clock, t, has_target)
+        if self._engine is None or t > self._engine.latest_t.item():
+            return False
+        return clock.is_past(self._engine.state.clock, t, has_target)
 
     @property
     def cycles(self) -> list[Any]:

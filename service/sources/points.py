@@ -15,6 +15,7 @@ from service.sources.definition import Definition
 
 Device = tuple[str, ...]
 
+_LONGEST_NAME = 256  # as of an input
 _TIME_FIELDS = "t", "time", "ts", "timestamp"
 _EARLIEST = 1e8  # in 1973. A smaller `t` or `ts` is an uptime or a temperature, and may go back.
 
@@ -46,14 +47,16 @@ class Reader:
         if time_field in fields:
             t = second(fields.pop(time_field), self._timezone, row, time_field)
             t = t if self._time or t >= _EARLIEST else math.nan
-        words = {name: fields.pop(name) for name in self._categories if name in fields}
-        numbers = {}
+        words, numbers = {}, {}
         for name, value in fields.items():
+            if name in self._categories:
+                words[name] = value
+                continue
             try:
                 number = value if type(value) is float else reading(value)
             except ValueError:
                 continue
-            if not abs(number) > LARGEST_SAMPLE:
+            if 0 < len(name) <= _LONGEST_NAME and not abs(number) > LARGEST_SAMPLE:
                 numbers[name] = number
         return Point(device, numbers, words, t)
 

@@ -21,8 +21,6 @@ from service.sources.names import Owner, claim_names, stored_names
 from service.sources.points import Device, Point, Reader
 from service.wire.messages import Form, Message
 
-_LONGEST_FIELD = 256
-
 
 class Source:
     def __init__(self, hub: Hub, name: str, stored_config: str) -> None:
@@ -86,7 +84,7 @@ class Source:
 
     def _fields_of(self, point: Point) -> Iterable[str]:
         if not self._targets:
-            return [name for name in point.numbers if 0 < len(name) <= _LONGEST_FIELD]
+            return point.numbers
         inputs = self.definition.inputs or ()
         present = point.numbers.keys() | point.words.keys()
         if present if inputs == "others" else not present.isdisjoint(inputs):
@@ -121,7 +119,7 @@ class Source:
 
 def as_messages(field: str, points: list[Point], may_join: bool) -> list[Message]:
     """Sort the points by time. They make a message each, or one if none can be refused alone."""
-    if not any(math.isnan(point.t) for point in points):
+    if len(points) > 1 and not any(math.isnan(point.t) for point in points):
         points.sort(key=attrgetter("t"))
         if may_join and not any(point.words for point in points):
             return [Message(Form.COLUMNS, len(points), functools.partial(_batch, field, points))]
