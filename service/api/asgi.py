@@ -30,13 +30,20 @@ async def read_body(hub: Hub, scope: Scope, receive: Receive, limit: int) -> byt
         raise ServiceError(415, "unreadable", "a body's Content-Encoding can only be gzip")
     if int(headers.get(b"content-length", 0)) > limit:
         raise too_large("the body", limit)
-    body, is_open = io.BytesIO(), True
+    parts: list[bytes] = []
+    size, is_open = 0, True
 
     def append(part: bytes) -> None:
-        if (size := body.tell() + len(part)) > limit:
+        nonlocal size
+        if (size := size + len(part)) > limit:
             raise too_large("the body", limit)
         claim.hold(size)
-        body.write(part)
+        parts.append(part)
+
+    async def take_all() -> bytes:
+        nonlocal size
+        is_long, size = size > _INFLATED_AT_ONCE, 0
+        return await hub.in_coding_thread(_drained, parts) if is_long else _drained(parts)
 
     while is_open:
         event = await receive()
@@ -45,15 +52,20 @@ async def read_body(hub: Hub, scope: Scope, receive: Receive, limit: int) -> byt
         append(event["body"])
         is_open = event["more_body"]
     if encoding != b"identity":
-        packed, body = body, io.BytesIO()
-        packed.seek(0)
         try:
-            with gzip.GzipFile(fileobj=packed, mode="rb") as file:
+            with gzip.GzipFile(fileobj=io.BytesIO(await take_all()), mode="rb") as file:
                 while part := await hub.in_thread(file.read, _INFLATED_AT_ONCE):
                     append(part)
         except (OSError, EOFError, zlib.error) as error:
             raise ServiceError(400, "unreadable", f"the body is not valid gzip: {error}") from None
-    return body.getvalue()
+    return await take_all()
+
+
+def _drained(parts: list[bytes]) -> bytes:
+    """Joining lets other threads run, which growing one large buffer would not."""
+    whole = b"".join(parts)
+    parts.clear()
+    return whole
 
 
 def claim_of(scope: Scope) -> Claim:
