@@ -4,7 +4,7 @@ WORKDIR /source
 COPY requirements.txt ./
 RUN python -m venv /opt/kafserve && /opt/kafserve/bin/pip install -r requirements.txt
 COPY . ./
-# With -P the installed copy is compiled, not this folder's: compiled code is filed by path.
+# With -P the installed copy is compiled, not this folder's.
 RUN /opt/kafserve/bin/pip install --no-deps . && /opt/kafserve/bin/python -P -m service.warmup
 
 FROM python:3.11-slim
