@@ -79,8 +79,3 @@ COLUMNS = {
     "alarm_kind": Column("The active alarm's kind.", _has_alarms, str, ALARM_KINDS, in_reply=False),
     "size": Column("Centres after the row.", kind=int, in_reply=False),
 }
-
-
-def as_columns(names: tuple[str, ...], results: Array) -> dict[str, Any]:
-    """A table of results as an array for each name, in the type that suits it."""
-    return {name: COLUMNS[name].typed(results[:, j]) for j, name in enumerate(names)}

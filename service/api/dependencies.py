@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import Depends, Path, Request, Response
+from fastapi import Depends, Path, Query, Request, Response
 
 from service.api.asgi import query_of, read_body
 from service.api.schemas import NAME_SCHEMA
@@ -49,6 +49,7 @@ Name = Annotated[str, _name("pump")]
 SeriesName = Annotated[str, _name("boiler")]
 NewName = Annotated[str, _name("pump", "boiler")]
 Tag = Annotated[str, Depends(_tag)]
+Text = Annotated[str, Query(max_length=128, pattern=r"^[^\x00]*$")]  # a cursor or a search
 Body = Annotated[bytes, Depends(_body)]
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from service import errors
 from service.api import schemas
 from service.api.asgi import claim_of, off_loop_if_long
-from service.api.dependencies import Body, Name, NewName, SeriesName, TheHub, json_response
+from service.api.dependencies import Body, Name, NewName, SeriesName, Text, TheHub, json_response
 from service.api.sample_routes import answer_tick
 from service.sessions import lifecycle, predicting, views
 from service.sessions.hub import Hub
@@ -26,15 +26,14 @@ _Columns = Annotated[
     Query(description="A binary reply then has all columns, and names them."),
 ]
 _Coverage = Annotated[float | None, Query(description="Of the band; by default the session's.")]
-_Text = Query(max_length=128, pattern=r"^[^\x00]*$")
 
 
 @sessions.get("", response_model=schemas.Sessions)
 async def list_sessions(
     hub: TheHub,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
-    after: Annotated[str, _Text] = "",
-    search: Annotated[str, _Text] = "",
+    after: Text = "",
+    search: Text = "",
 ) -> Response:
     """Sessions in order of name. `search` keeps the names that hold it, in any letter case."""
     return json_response(await views.listing(hub, after, limit, search))

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from kafcore import KafError
 from service.api import schemas
 from service.api.asgi import off_loop_if_long
-from service.api.dependencies import Body, Name, json_response
+from service.api.dependencies import Body, Name, Text, json_response
 from service.errors import ServiceError, over_limit
 from service.sources.definition import Definition
 from service.sources.delivery import deliver
@@ -26,7 +26,6 @@ async def _sources(request: Request) -> Sources:
 
 
 TheSources = Annotated[Sources, Depends(_sources)]
-_Text = Query(max_length=128, pattern=r"^[^\x00]*$")
 _Device = Annotated[str, Path(min_length=1, max_length=256, examples=["kitchen"])]
 
 
@@ -64,8 +63,8 @@ def _body(schema: dict[str, Any], example: Any) -> dict[str, Any]:
 async def list_sources(
     sources: TheSources,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
-    after: Annotated[str, _Text] = "",
-    search: Annotated[str, _Text] = "",
+    after: Text = "",
+    search: Text = "",
 ) -> Response:
     """Sources in order of name. `search` keeps the names that hold it, in any letter case."""
     return json_response(await sources.listing(after, limit, search))
