@@ -235,7 +235,7 @@ def _answer(state: State, d: float, stand_in: float) -> None:
                 intervals.calibrate(state.intervals, y, d - y, half_width, verdict.error)
         seasonal = math.nan if state.inputs else history.cycle_ago(state.history, state.clock, slot)
         metrics.count_target(state.metrics, result, d, memo[_LAST_TARGET], seasonal)
-    if not math.isnan(slot) and len(state.features.target_lags.taps):
+    if not math.isnan(slot):
         _keep_target(state, slot, d, stand_in)
 
 
