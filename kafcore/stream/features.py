@@ -153,7 +153,7 @@ def start_afresh(features: Features) -> None:
 
 
 @inlined
-def within_reach(features: Features, y: float) -> float:
+def within_range(features: Features, y: float) -> float:
     """A prediction that is fed back over a gap, kept from running away."""
     targets = features.targets[0]
     span = targets.high - targets.low
@@ -163,7 +163,7 @@ def within_reach(features: Features, y: float) -> float:
 @compiled
 def bridge(features: Features, past: History, clock: Clock, slot: float, y: float) -> float:
     """What stands in for an empty slot. Predictions drift, so a series' cycles soon take over."""
-    y = within_reach(features, y)
+    y = within_range(features, y)
     usual = history.expected(past, clock, slot) if features.seasonal else math.nan
     share = min((slot - features.targets[0].slot) / _FED_BACK, 1.0)
     return y if math.isnan(usual) else float(y + share * (usual - y))

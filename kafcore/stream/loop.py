@@ -244,7 +244,7 @@ def _keep_target(state: State, slot: float, d: float, stand_in: float) -> None:
     result = state.result[0]
     if result.ignored != LEARNT or (math.isnan(d) and clock.has_slots(state.clock)):
         d = math.nan if result.ignored == FAULT else d
-        stand_in = features.within_reach(state.features, stand_in)
+        stand_in = features.within_range(state.features, stand_in)
     else:
         stand_in = d
     if math.isnan(d):
@@ -252,7 +252,7 @@ def _keep_target(state: State, slot: float, d: float, stand_in: float) -> None:
     else:
         mean = features.keep_target(state.features, slot, state.clock.position[0].slot, stand_in)
         if result.ignored == SPIKE:  # forecasts must know that a series is spiky
-            mean = features.within_reach(state.features, d)
+            mean = features.within_range(state.features, d)
         history.record(state.history, state.clock, slot, mean)
 
 

@@ -12,10 +12,10 @@ from service import errors
 from service.errors import ServiceError, StoreError
 from service.sessions.hub import Hub
 from service.sessions.limits import check_new_name
+from service.sessions.views import View
 from service.sources.definition import Definition
 from service.sources.source import Source
-
-View = dict[str, Any]
+from service.store import source_table
 
 _COUNTING_SECONDS = 1.0
 
@@ -99,7 +99,7 @@ class Sources:
         await self._store_counts()
         return await self.hub.read(None, page)
 
-    def _view(self, stored: Any) -> View:
+    def _view(self, stored: source_table.Source) -> View:
         return {
             "name": stored.name,
             "config": orjson.loads(stored.config),

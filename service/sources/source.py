@@ -131,7 +131,7 @@ def _batch(field: str, points: Sequence[Point], config: Config) -> Batch:
     t = None if math.isnan(points[0].t) else np.array([point.t for point in points])
     inputs = config.inputs if isinstance(config.inputs, list) else []
     if config.categories:
-        u = [[(point.numbers | point.words).get(name) for name in inputs] for point in points]
+        u = [list(map((point.numbers | point.words).get, inputs)) for point in points]
         return many_rows(config, u, [point.numbers.get(field) for point in points], t=t)
     columns = *inputs, field
     values = [point.numbers.get(name, math.nan) for point in points for name in columns]
